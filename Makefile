@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+VIEW := build/view
+
+.PHONY: install demo test test-slow lint benchmark
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/numeral-arith demo
+
+test: install
+	$(BIN)/pytest --numprocesses 2 -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 -m slow
+
+# mypy and import-linter cannot follow the package mapping in setup.cfg, so they get links in the installed layout.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(VIEW) && mkdir -p $(VIEW)/numeral_arith
+	ln -s "$(CURDIR)"/src/numeral_arith/* $(VIEW)/numeral_arith/
+	for part in analysis dataset_builder hub_cards metrics trainer_scripts; do ln -s "$(CURDIR)/$$part" $(VIEW)/numeral_arith/; done
+	MYPYPATH=$(VIEW) $(BIN)/mypy -p numeral_arith -p benchmarks
+	PYTHONPATH=$(VIEW) $(BIN)/lint-imports --no-cache
+
+benchmark: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
+	$(BIN)/python -m benchmarks

@@ -1,0 +1,77 @@
+"""Writing files so that a reader never sees half of one, and only into folders that we made."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from numeral_arith.errors import InputError, first_line
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which becomes `path` in one rename if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write `text` atomically. A file that already holds it keeps its modification time."""
+    data = text.encode()
+    if path.is_file() and path.read_bytes() == data:
+        return
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {first_line(error)}") from None
+
+
+def check_ours(folder: Path, marker: str, flag: str = "--output_dir") -> None:
+    """Refuse a folder that holds anything, unless its `marker` file shows that we made it."""
+    if not folder.exists() or (folder / marker).is_file():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder; choose another {flag}")
+    if any(not entry.name.endswith(".partial") for entry in folder.iterdir()):
+        raise InputError(f"{folder} holds files that this command did not write; choose another {flag}")
+
+
+def claim(folder: Path, marker: str, flag: str = "--output_dir") -> None:
+    """Make `folder` and mark it as ours, or refuse it as `check_ours` does."""
+    check_ours(folder, marker, flag)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / marker).touch()
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield where to write `folder`. A new one appears whole or not at all; an existing one is updated in place."""
+    if folder.exists():
+        yield folder
+        return
+    with replacing(folder) as scratch:
+        scratch.mkdir()
+        yield scratch
