@@ -1,0 +1,52 @@
+"""The `datasets` builder class, which generates any config in memory-mapped Arrow without an earlier `build`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.builder import Key
+
+from numeral_arith.dataset_builder.corpus import SCHEMA, Corpus, code_fingerprint
+
+
+@dataclass
+class NumeralArithConfig(datasets.BuilderConfig):
+    seed: int = 0
+
+
+class NumeralArith(datasets.ArrowBasedBuilder):
+    """Use as `NumeralArith(config_name="base10_add_2p13", seed=0)`, then `download_and_prepare` and `as_dataset`."""
+
+    VERSION = datasets.Version("1.0.0")
+    BUILDER_CONFIG_CLASS = NumeralArithConfig
+    DEFAULT_CONFIG_NAME = "base10_add_2p13"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Without a hash, the cache would serve rows that older code made.
+        kwargs.setdefault("hash", code_fingerprint())
+        kwargs.setdefault("config_name", self.DEFAULT_CONFIG_NAME)
+        self._corpus = Corpus(kwargs["config_name"], kwargs.get("seed", 0))
+        super().__init__(*args, **kwargs)
+
+    def _info(self) -> datasets.DatasetInfo:
+        return datasets.DatasetInfo(
+            description="Arithmetic problems written in base 10, 100 or 1000 tokens.",
+            features=datasets.Features.from_arrow_schema(SCHEMA),
+            license="apache-2.0",
+        )
+
+    def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
+        return [datasets.SplitGenerator(split, {"split": split}) for split in self._corpus.splits]
+
+    def _generate_tables(self, split: str) -> Iterator[tuple[Key, pa.Table]]:
+        for index, table in enumerate(self._corpus.tables(self._corpus.problems(split))):
+            yield Key(0, index), table
+
+
+def load_corpus(config: str, *, seed: int = 0) -> datasets.DatasetDict:
+    """Generate a config's splits, or take them from the `datasets` cache. A stream has only its held-out splits."""
+    builder = NumeralArith(config_name=config, seed=seed)
+    builder.download_and_prepare()
+    return builder.as_dataset()

@@ -1,0 +1,104 @@
+"""The fixed-width sampler: uniform digits, zero-padded, with multiplier masks and simple samples.
+
+A hash of the two operands puts every problem in one pool: 10 % test, 2 % validation, the rest training. It ignores
+widths, masks and simple shares, so no fixed-width config trains on a test problem of any other with the same seed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from numeral_arith.dataset_builder.digits import to_digits
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.randomness import Ints, PairShuffle, make_key, uniform
+
+# Each held-out split's percentiles of the hash, and the most rows that it takes from them.
+_POOLS = {"test": (range(10), 1_000_000), "validation": (range(10, 12), 20_000)}
+_HELD_OUT_PERCENT = 12
+_CHUNK = 2**17
+
+
+@dataclass(frozen=True)
+class Easing:
+    """Ways to make training rows easier that a config's name does not state. Held-out rows never change."""
+
+    # The share of the multiplicand's digits that is set to zero.
+    zeroed_digit_share: float = 0.0
+    # A simple sample keeps from one multiplier digit up to this many, uniformly.
+    simple_digits: int = 1
+
+
+class FixedWidth:
+    def __init__(
+        self, widths: tuple[int, int], mask: str | None, simple_percent: int, seed: int, nomirror: bool, easing: Easing
+    ) -> None:
+        self._a_width = widths[0]
+        self._free_places = np.array(
+            [place for place, mark in enumerate((mask or "d" * widths[1])[::-1]) if mark == "d"]
+        )
+        self._simple_percent = simple_percent
+        self._seed = seed
+        self._nomirror = nomirror
+        self._easing = easing
+        self._order = PairShuffle(make_key("fixed", seed), 10**self._a_width, 10 ** len(self._free_places))
+
+    @property
+    def capacity(self) -> int:
+        """The most rows that `train` may have: as many as there are problems."""
+        return self._order.size
+
+    @property
+    def held_out_splits(self) -> list[str]:
+        return [split for split in ("validation", "test") if self._order.size > 10_000 or len(self.held_out(split))]
+
+    def held_out(self, split: str) -> Problems:
+        """Distinct problems of the split's pool, in uniformly random order. None is made simple."""
+        pool, most = _POOLS[split]
+        parts, found = [], 0
+        for start in range(0, self._order.size, _CHUNK):
+            a, free = self._order.pairs(np.arange(start, min(start + _CHUNK, self._order.size)))
+            b = self._spread(to_digits(free, len(self._free_places)))
+            percentile = self._percentile(a, b)
+            parts.append(Problems(a, b)[(percentile >= pool.start) & (percentile < pool.stop)])
+            found += len(parts[-1])
+            if found >= most:
+                break
+        return Problems.join(parts)[:most]
+
+    def train(self, rows: int) -> Problems:
+        return Problems.join([self.stream(start, min(start + _CHUNK, rows)) for start in range(0, rows, _CHUNK)])
+
+    def stream(self, start: int, stop: int) -> Problems:
+        """Rows of an endless stream. A held-out draw is redrawn as the same kind, so the simple share stays put."""
+        rows = np.arange(start, stop)
+        simple = uniform(make_key("simple", self._seed), 100, rows) < self._simple_percent
+        problems = Problems(np.empty_like(rows), np.empty_like(rows))
+        pending, attempt = np.arange(len(rows)), 0
+        while len(pending):
+            a, b = self._draw(rows[pending], simple[pending], attempt)
+            problems.a[pending], problems.b[pending] = a, b
+            held_out = self._percentile(a, b) < _HELD_OUT_PERCENT
+            if self._nomirror:
+                held_out |= self._percentile(b, a) < _HELD_OUT_PERCENT
+            pending, attempt = pending[held_out], attempt + 1
+        return problems
+
+    def _draw(self, rows: Ints, simple: NDArray[np.bool_], attempt: int) -> tuple[Ints, Ints]:
+        def draw(purpose: str, bound: int, columns: int) -> Ints:
+            return uniform(make_key(purpose, self._seed, attempt), bound, rows[:, None], np.arange(columns))
+
+        a = draw("a", 10, self._a_width)
+        if self._easing.zeroed_digit_share:
+            a *= draw("zeroed", 2**30, self._a_width) >= self._easing.zeroed_digit_share * 2**30
+        free = len(self._free_places)
+        ranks = draw("place", 2**62, free).argsort(axis=1)
+        kept = ~simple[:, None] | (ranks <= draw("count", self._easing.simple_digits, 1))
+        return a @ 10 ** np.arange(self._a_width), self._spread(draw("b", 10, free) * kept)
+
+    def _spread(self, digits: NDArray[np.integer]) -> Ints:
+        """The multipliers that have these digits at the mask's free places."""
+        return digits.astype(np.int64) @ 10**self._free_places
+
+    def _percentile(self, a: Ints, b: Ints) -> Ints:
+        return uniform(make_key("pool", self._seed), 100, a, b)
