@@ -1,0 +1,164 @@
+"""The three metrics, row by row, for integers of any length.
+
+Columns are Arrow strings and the common cases are vectorised. Floats serve only where they are accurate to about
+twelve digits; close pairs of long numbers, and numbers too large for a float, go through `decimal`.
+
+This file is copied beside each `evaluate` module, so it must import nothing of ours.
+"""
+
+import decimal
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cpdist
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+KINDS = ("log", "conventional")
+# Operands are exact, and each result is rounded once, to far more digits than a float keeps.
+_CONTEXT = decimal.Context(prec=34, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+
+
+def as_text(value: Any) -> str | None:
+    """An integer or string as a string. Anything else, floats and booleans included, is None."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        # `str` refuses integers of over 4,300 digits.
+        return str(decimal.Decimal(int(value)))
+    return None
+
+
+def decimals(values: Iterable[Any]) -> pa.StringArray:
+    """Each value as a canonical decimal string, or null if it is not an integer.
+
+    >>> decimals([35, " 007", "-0", "+5", "2.5", "", None, 3.0]).to_pylist()
+    ['35', '7', '0', '5', None, None, None, None]
+    """
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if isinstance(values, pa.Array):
+        texts = values.cast(pa.string())
+    else:
+        items = list(values)
+        try:
+            texts = pa.array(items, pa.string())
+        except (pa.ArrowException, UnicodeError):
+            texts = pa.array([as_text(item) for item in items], pa.string())
+    unusual = pc.or_(pc.invert(pc.ascii_is_decimal(texts)), pc.starts_with(texts, "0")).fill_null(False)
+    odd = pc.utf8_trim_whitespace(texts.filter(unusual))
+    tidy = pc.replace_substring_regex(odd, r"^(?:\+|(-))?0*([1-9][0-9]*)$|^[-+]?0*(0)$", r"\1\2\3")
+    return pc.replace_with_mask(texts, unusual, pc.if_else(pc.match_substring_regex(odd, "^[-+]?[0-9]+$"), tidy, None))
+
+
+def check_columns(predictions: Any, references: Any) -> None:
+    """Refuse a lone value where a column belongs. A lone string would be scored one character at a time."""
+    if any(isinstance(column, str) or not hasattr(column, "__iter__") for column in (predictions, references)):
+        raise ValueError("predictions and references must both be lists, with one value for each row")
+
+
+class Comparison:
+    """Predictions beside their references. No row is dropped: a prediction that is no number is a wrong answer."""
+
+    def __init__(self, predictions: Iterable[Any], references: Iterable[Any]) -> None:
+        check_columns(predictions, references)
+        self._outputs, self._truths = decimals(predictions), decimals(references)
+        if len(self._outputs) != len(self._truths):
+            raise ValueError(f"there are {len(self._outputs)} predictions but {len(self._truths)} references")
+        if not len(self._truths):
+            raise ValueError("there are no rows to score")
+        if self._truths.null_count:
+            raise ValueError(f"the reference at index {_flags(self._truths.is_null()).argmax()} is not an integer")
+        self.equal: Flags = _flags(pc.equal(self._outputs, self._truths).fill_null(False))
+        self._missing = _flags(self._outputs.is_null())
+        # Only the rows that hold a wrong number need any arithmetic.
+        self._wrong = np.flatnonzero(~self.equal & ~self._missing)
+        self._wrong_pairs = self._outputs.take(self._wrong), self._truths.take(self._wrong)
+
+    def edit_similarity(self) -> Floats:
+        """(max(m, n) - Levenshtein) / max(m, n) on decimal characters. No number scores 0.
+
+        >>> Comparison(["350", "999", "", "7"], [35, 1000, 1000, 7]).edit_similarity().round(3).tolist()
+        [0.667, 0.0, 0.0, 1.0]
+        """
+        similarity = self.equal.astype(np.float64)
+        if len(self._wrong):
+            distances = cpdist(*(texts.to_pylist() for texts in self._wrong_pairs), scorer=Levenshtein.distance)
+            longer = np.maximum(*map(_lengths, self._wrong_pairs))
+            similarity[self._wrong] = (longer - distances) / longer
+        return similarity
+
+    def relative_error(self, kind: str = "log") -> tuple[Floats, Flags]:
+        """Each row's error, and whether it is undefined. An undefined row costs its reference's digit count.
+
+        `log` is abs(log10(output / truth)), undefined for no number, a zero or opposite signs. `conventional` is
+        abs(output - truth) / abs(truth), undefined for no number or a truth of zero. Equal values have error 0.
+
+        >>> errors, undefined = Comparison(["350", "", "-1000", "0"], [35, 1000, 1000, 0]).relative_error()
+        >>> errors.tolist(), undefined.tolist()
+        ([1.0, 4.0, 4.0, 0.0], [False, True, True, False])
+        """
+        if kind not in KINDS:
+            raise ValueError(f"unknown kind {kind!r}; choose {' or '.join(map(repr, KINDS))}")
+        outputs, truths = self._wrong_pairs
+        output, truth = (texts.cast(pa.float64()).to_numpy() for texts in self._wrong_pairs)
+        defined = np.sign(output) * np.sign(truth) > 0 if kind == "log" else truth != 0
+        with np.errstate(all="ignore"):
+            gap = np.abs(output - truth)
+            size = np.maximum(np.abs(output), np.abs(truth))
+            ratio = gap / np.abs(truth)
+            values = ratio if kind == "conventional" else _log_error(gap / np.minimum(np.abs(output), np.abs(truth)))
+            accurate = (size < 2**53) | ((gap > 1e-4 * size) & (size < 1e300))
+        hard = np.flatnonzero(defined & ~accurate)
+        pairs = zip(outputs.take(hard).to_pylist(), truths.take(hard).to_pylist(), strict=True)
+        values[hard] = [_exact_error(*pair, kind) for pair in pairs]
+
+        errors, undefined = np.zeros(len(self.equal)), self._missing.copy()
+        errors[self._wrong], undefined[self._wrong] = values, ~defined
+        errors[undefined] = _lengths(pc.ascii_ltrim(self._truths.filter(undefined), "-"))
+        return errors, undefined
+
+
+def error_means(errors: Floats, undefined: Flags) -> dict[str, float | None]:
+    """The mean error over all rows and over the defined ones (None if there are none), and the undefined share."""
+    return {
+        "relative_error": float(errors.mean()),
+        "relative_error_defined": None if undefined.all() else float(errors[~undefined].mean()),
+        "undefined_rate": float(undefined.mean()),
+    }
+
+
+def _log_error(excess: Floats) -> Floats:
+    """log10(1 + excess), where `log1p` keeps small values and `log10` keeps powers of ten exact."""
+    return np.where(excess < 1, np.log1p(excess) / math.log(10), np.log10(1 + excess))
+
+
+def _exact_error(output_text: str, truth_text: str, kind: str) -> float:
+    if len(output_text) < 300 and len(truth_text) < 300:
+        # Dividing Python integers is correctly rounded, and quicker than `decimal`.
+        whole = int(truth_text)
+        change = (int(output_text) - whole) / whole
+    else:
+        output, truth = decimal.Decimal(output_text), decimal.Decimal(truth_text)
+        change = float(_CONTEXT.divide(_CONTEXT.subtract(output, truth), truth))
+    if kind == "conventional":
+        return abs(change)
+    if abs(change) < 0.5:
+        return abs(math.log1p(change)) / math.log(10)
+    return abs(float(_CONTEXT.log10(_CONTEXT.divide(decimal.Decimal(output_text), decimal.Decimal(truth_text)))))
+
+
+def _flags(array: pa.BooleanArray) -> Flags:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _lengths(texts: pa.StringArray) -> NDArray[np.int64]:
+    return pc.binary_length(texts).to_numpy().astype(np.int64)

@@ -1,0 +1,61 @@
+"""Row scores, and their means overall and by length cell."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from numeral_arith.errors import InputError
+from numeral_arith.metrics.per_row import Comparison, Flags, error_means
+
+
+def score_rows(predictions: Iterable[Any], references: Iterable[Any], exact: Flags | None = None) -> pa.Table:
+    """Every metric for every row. `exact` replaces equality of value, for a caller that has compared tokens."""
+    try:
+        comparison = Comparison(predictions, references)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    errors, undefined = comparison.relative_error()
+    return pa.table(
+        {
+            "exact_match": comparison.equal if exact is None else exact,
+            "edit_similarity": comparison.edit_similarity(),
+            "log_error": errors,
+            "undefined": undefined,
+            "conventional_error": comparison.relative_error("conventional")[0],
+        }
+    )
+
+
+def summarize(scores: pa.Table) -> dict[str, Any]:
+    """The means of a table that has the columns of `score_rows`."""
+    return {
+        "rows": len(scores),
+        "exact_match_accuracy": float(scores["exact_match"].to_numpy().mean()),
+        "normalized_edit_similarity": float(scores["edit_similarity"].to_numpy().mean()),
+        **error_means(scores["log_error"].to_numpy(), scores["undefined"].to_numpy()),
+        "conventional_relative_error": float(scores["conventional_error"].to_numpy().mean()),
+    }
+
+
+def summarize_cells(scores: pa.Table) -> list[dict[str, Any]]:
+    """`summarize` for each pair of `a_digits` and `b_digits` that occurs."""
+    a_digits, b_digits = scores["a_digits"].to_numpy(), scores["b_digits"].to_numpy()
+    cells = a_digits.astype(np.int64) * (b_digits.max() + 1) + b_digits
+    order = cells.argsort(kind="stable")
+    numbers = scores.select([field.name for field in scores.schema if not pa.types.is_string(field.type)])
+    return [
+        {"a_digits": int(a_digits[rows[0]]), "b_digits": int(b_digits[rows[0]]), **summarize(numbers.take(rows))}
+        for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
+    ]
+
+
+def score_predictions(predictions: Iterable[Any], references: Iterable[Any]) -> dict[str, Any]:
+    """The mean of every metric over integers or decimal strings, under the same keys as a run's `results.json`.
+
+    >>> scores = score_predictions(["35", "350"], [35, 35])
+    >>> scores["exact_match_accuracy"], scores["relative_error"]
+    (0.5, 0.5)
+    """
+    return summarize(score_rows(predictions, references))
