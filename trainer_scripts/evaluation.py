@@ -1,0 +1,46 @@
+"""Decode problems and score the answers, one table row for each."""
+
+import numpy as np
+import pyarrow as pa
+from accelerate.utils import gather_object
+from transformers import PreTrainedModel
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.numerals import GAP, Tokens
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.metrics.summary import score_rows
+from numeral_arith.trainer_scripts.decoding import decode
+
+# Bounds the memory that token matrices take.
+_CHUNK_ROWS = 2**18
+
+
+def predictions_table(
+    model: PreTrainedModel, corpus: Corpus, problems: Problems, batch_size: int | None = None, progress: bool = False
+) -> pa.Table:
+    """Each problem with the model's `output` as it wrote it, the `prediction` read from that, and every metric."""
+    numerals, tables = corpus.numerals, []
+    for start in range(0, len(problems), _CHUNK_ROWS):
+        part = problems[start : start + _CHUNK_ROWS]
+        rows = corpus.encode(part)
+        outputs = decode(model, rows, batch_size, progress)
+        columns = part.columns(corpus.config.operation)
+        columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
+        scores = score_rows(columns["prediction"], columns["answer"], exact=_same_tokens(outputs, rows.answers))
+        tables.append(pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True))))
+    return pa.concat_tables(tables)
+
+
+def shared_predictions_table(
+    model: PreTrainedModel, corpus: Corpus, problems: Problems, batch_size: int | None, rank: int, ranks: int
+) -> pa.Table:
+    """`predictions_table`, with each rank decoding its own slice. No row is repeated to even the slices out."""
+    own = problems[len(problems) * rank // ranks : len(problems) * (rank + 1) // ranks]
+    tables = [predictions_table(model, corpus, own, batch_size, progress=rank == 0)] if len(own) else []
+    return pa.concat_tables(gather_object(tables) if ranks > 1 else tables)
+
+
+def _same_tokens(outputs: Tokens, answers: Tokens) -> np.ndarray:
+    width = max(outputs.shape[1], answers.shape[1])
+    padded = [np.pad(ids, ((0, 0), (0, width - ids.shape[1])), constant_values=GAP) for ids in (outputs, answers)]
+    return (padded[0] == padded[1]).all(axis=1)

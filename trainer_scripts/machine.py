@@ -1,0 +1,86 @@
+"""Choices that follow the hardware. None of them is part of a run's identity."""
+
+import ctypes
+import logging
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+from transformers.utils.logging import set_tqdm_hook
+
+from numeral_arith.errors import InputError, first_line
+from numeral_arith.trainer_scripts.settings import RunSettings
+
+logger = logging.getLogger(__name__)
+
+# Batches are planned and packed from arrays, without a `DataLoader` or a sampler.
+_WITHOUT_EFFECT = ("auto_find_batch_size", "train_sampling_strategy", "dataloader_num_workers", "ignore_data_skip")
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each freed activation back to the kernel, only to fault it in again on the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_threshold, 2**30)
+
+
+@contextmanager
+def without_weight_bars() -> Iterator[None]:
+    """Hide the bar that Transformers draws, through the middle of ours, whenever it loads or saves weights."""
+    previous = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(previous)
+
+
+def training_arguments(settings: RunSettings) -> TrainingArguments:
+    """The run's `TrainingArguments`, with the device, precision and checkpoint policy filled in."""
+    given = dict(settings.training)
+    for name in _WITHOUT_EFFECT:
+        if given.pop(name, None):
+            logger.warning("--%s has no effect here", name)
+    on_gpu = default_device().type == "cuda" and not given.get("use_cpu")
+    defaults: dict[str, Any] = {
+        # Without this, every process of a CPU launch believes that it is rank 0.
+        "use_cpu": not on_gpu,
+        "bf16": on_gpu and not given.get("fp16") and torch.cuda.is_bf16_supported(including_emulation=False),
+        "ddp_find_unused_parameters": False,
+        "logging_nan_inf_filter": False,
+        "disable_tqdm": False,
+        "save_total_limit": None if settings.keep_checkpoints else 2,
+    }
+    try:
+        arguments = TrainingArguments(**defaults | given)
+    except (ValueError, ImportError) as error:
+        raise InputError(first_line(error)) from None
+    launched = int(os.environ.get("WORLD_SIZE", 1))
+    if launched != arguments.world_size:
+        raise InputError(f"{launched} processes were launched, but Trainer sees {arguments.world_size}")
+    # Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
+
+
+def describe(device: torch.device) -> str:
+    """The hardware, in a few words."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
+    threads = torch.get_num_threads()
+    return f"{name}, {threads} thread{'s' * (threads > 1)}"

@@ -1,0 +1,123 @@
+"""The stock Trainer, fed packed batches and asked for answer logits only."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import (
+    PreTrainedModel,
+    PrinterCallback,
+    ProgressCallback,
+    Trainer,
+    TrainerControl,
+    TrainingArguments,
+)
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.numerals import IGNORE
+from numeral_arith.metrics.summary import summarize
+from numeral_arith.trainer_scripts.anatomy import blocks
+from numeral_arith.trainer_scripts.batches import BatchLoader, Progress, StepPlan
+from numeral_arith.trainer_scripts.callbacks import Ledger, ProgressBar
+from numeral_arith.trainer_scripts.column_losses import ColumnLosses
+from numeral_arith.trainer_scripts.evaluation import shared_predictions_table
+from numeral_arith.trainer_scripts.forward import Forward
+from numeral_arith.trainer_scripts.machine import keep_freed_memory
+from numeral_arith.trainer_scripts.models import with_lora
+from numeral_arith.trainer_scripts.muon import MuonWithAdamW
+from numeral_arith.trainer_scripts.settings import RunSettings
+from numeral_arith.trainer_scripts.teacher_forcing import teacher_forced
+
+
+class ArithmeticTrainer(Trainer):
+    # `compute_loss` divides by the labels of the whole step.
+    loss_is_scaled_for_ga = True
+    control: TrainerControl
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        corpus: Corpus,
+        settings: RunSettings,
+        arguments: TrainingArguments,
+        **options: Any,
+    ) -> None:
+        keep_freed_memory()
+        self._stock, self._corpus, self._settings = model, corpus, settings
+        self.plan = StepPlan(corpus, settings, arguments)
+        self.progress = Progress()
+        self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings)
+        wrapped = with_lora(model, settings.lora_rank) if settings.use_peft else model
+        plain = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha", "fsdp", "deepspeed")
+        self._forward = Forward(model, shortcuts=not any(getattr(arguments, name) for name in plain))
+        self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
+
+        if arguments.lr_scheduler_type == "warmup_stable_decay":
+            after_warmup = max(0, self.plan.steps - arguments.get_warmup_steps(self.plan.steps))
+            decay = {
+                "decay_type": "linear",
+                "num_decay_steps": min(round(settings.decay_share * self.plan.steps), after_warmup),
+            }
+            arguments.lr_scheduler_kwargs = decay | (arguments.lr_scheduler_kwargs or {})
+        evaluates = arguments.eval_strategy != "no" or arguments.eval_on_start
+        validation = corpus.problems("validation", settings.max_eval_samples) if evaluates else None
+        super().__init__(wrapped, arguments, eval_dataset=validation, **options)
+
+        # These two print every log record as a dictionary.
+        self.remove_callback(PrinterCallback)
+        self.remove_callback(ProgressCallback)
+        self.add_callback(ProgressBar(corpus.config.name))
+        self.add_callback(Ledger(self.progress))
+
+    def get_train_dataloader(self) -> BatchLoader:
+        return BatchLoader(self.plan, self._corpus, self._settings.pack_length, self.args, self.progress)
+
+    def get_resumed_dataloader(self, dataloader: BatchLoader, num_batches: int) -> BatchLoader:
+        """Nothing needs skipping: the loader starts wherever `progress` stands."""
+        return dataloader
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        if self._settings.use_muon:
+            self.optimizer = MuonWithAdamW(self.model, blocks(self._stock), self.args)
+        return super().create_optimizer(model)
+
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
+        """This micro-batch's part of the mean loss over every answer token of the step."""
+        input_ids, labels = inputs["input_ids"], inputs["shift_labels"]
+        wanted = labels != IGNORE
+        with self._column_losses.recording(self._stock) if self._column_losses else nullcontext() as states:
+            logits = self._forward(model, input_ids, wanted, position_ids=inputs["position_ids"]).logits
+        smoothing = self.args.label_smoothing_factor
+        total = functional.cross_entropy(logits.float(), labels[wanted], reduction="sum", label_smoothing=smoothing)
+        if self._column_losses:
+            # A micro-batch without labels is a stand-in, and must not count.
+            total = total + self._column_losses(states, input_ids) * wanted.any()
+        # Ranks average their gradients, and these parts must add up.
+        return total * (self.args.world_size / inputs["step_labels"])
+
+    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+        """As Trainer's, without counting the parameters again at every step."""
+        return 6 * inputs["input_ids"].numel() * self._matrix_parameters
+
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        """Decode and score the validation split, for `--eval_strategy`."""
+        arguments = self.args
+        batch_size = self._settings.training.get("per_device_eval_batch_size")
+        table = shared_predictions_table(
+            self._stock, self._corpus, self.eval_dataset, batch_size, arguments.process_index, arguments.world_size
+        )
+        metrics = {f"eval_{name}": value for name, value in summarize(table).items() if value is not None}
+        metrics["eval_loss"] = float(
+            np.nanmean(teacher_forced(self._stock, self._corpus.encode(self.eval_dataset)).losses)
+        )
+        self.log(metrics)
+        self.control = self.callback_handler.on_evaluate(arguments, self.state, self.control, metrics)
+        return metrics
+
+    def trained_model(self) -> PreTrainedModel:
+        """The stock model, with any LoRA weights merged in and the training-only heads gone."""
+        ColumnLosses.detach(self._stock)
+        return self.model.merge_and_unload() if self._settings.use_peft else self._stock
