@@ -1,0 +1,87 @@
+"""Figures and examples that set the bases side by side. Each figure comes with the rows of numbers behind it."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from numeral_arith.analysis.reports.runs import METRICS, Group
+from numeral_arith.analysis.reports.style import BASE_COLOURS, panels, percent_map
+
+_EXAMPLES = 12
+_GRID_METRICS = ("exact_match_accuracy", "normalized_edit_similarity")
+
+
+def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, Any]]]:
+    """A bar for each group and base: the mean over seeds, with their range."""
+    bars = [(group, base) for group in groups for base in group.by_base]
+    places = [index + 0.6 * groups.index(group) for index, (group, _) in enumerate(bars)]
+    figure, axes = panels(1, len(METRICS), 3.6, 1.2 + 0.42 * (places[-1] + 1), sharey=True)
+    rows = []
+    for axis, (metric, title) in zip(axes[0], METRICS.items(), strict=True):
+        for place, (group, base) in zip(places, bars, strict=True):
+            values = group.values(base, metric)
+            mean, low, high = float(np.mean(values)), min(values), max(values)
+            spread = np.abs([[mean - low], [high - mean]]) if len(values) > 1 else None
+            axis.barh(place, mean, color=BASE_COLOURS[base], xerr=spread)
+            text = f"{mean:.1%}" if metric == "exact_match_accuracy" else f"{mean:.3g}"
+            axis.annotate(text, (high, place), xytext=(4, 0), textcoords="offset points", va="center")
+            rows.append(
+                {"setting": group.label, "split": group.split, "base": base, "metric": metric}
+                | {"seeds": len(values), "mean": mean, "min": low, "max": high}
+            )
+        if metric == "relative_error":
+            axis.set_title(f"{title} (lower is better)")
+            axis.margins(x=0.3)
+            axis.locator_params(axis="x", nbins=4)
+        else:
+            axis.set(title=title, xlim=(0, 1.2), xticks=[0, 0.5, 1])
+    axes[0, 0].xaxis.set_major_formatter(PercentFormatter(1))
+    axes[0, 0].invert_yaxis()
+    if len(groups) == 1:
+        axes[0, 0].set_yticks(places, [f"base {base}" for _, base in bars])
+    else:
+        middles = [
+            np.mean([place for place, bar in zip(places, bars, strict=True) if bar[0] is group]) for group in groups
+        ]
+        axes[0, 0].set_yticks(
+            middles, [textwrap.fill(group.label, 48) for group in groups], fontsize=8, parse_math=False
+        )
+        keys = [Patch(color=BASE_COLOURS[base], label=f"base {base}") for base in sorted({base for _, base in bars})]
+        figure.legend(handles=keys, loc="outside upper right", ncols=len(keys), frameon=False)
+    return figure, rows
+
+
+def length_figure(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
+    """Exact match and edit similarity for each pair of operand lengths, averaged over seeds."""
+    figure, axes = panels(len(_GRID_METRICS), len(group.by_base), 3.6, 3.2)
+    rows = []
+    for column, (base, runs) in enumerate(group.by_base.items()):
+        cells = [{"run": run.name, "base": base, **cell} for run in runs for cell in run.results["cells"][group.split]]
+        rows += cells
+        a_digits, b_digits = (np.array([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
+        for axis, metric in zip(axes[:, column], _GRID_METRICS, strict=True):
+            totals, counts = np.zeros((2, a_digits.max(), b_digits.max()))
+            np.add.at(totals, (a_digits - 1, b_digits - 1), [cell[metric] for cell in cells])
+            np.add.at(counts, (a_digits - 1, b_digits - 1), 1)
+            means = totals / np.where(counts, counts, np.nan)
+            percent_map(axis, means, range(1, b_digits.max() + 1), range(1, a_digits.max() + 1))
+            axis.set(title=f"Base {base}: {METRICS[metric].lower()}, %", xlabel="digits of b", ylabel="digits of a")
+    return figure, rows
+
+
+def example_answers(group: Group) -> list[dict[str, Any]]:
+    """The split's first problems, which are in random order, with the answer of each base's first run."""
+    examples: dict[str, dict[str, Any]] = {}
+    for base, (run, *_) in group.by_base.items():
+        table = run.folder.predictions(group.split)
+        for row in [] if table is None else table.slice(0, _EXAMPLES).to_pylist():
+            problem = f"{row['a']} {run.config.operation.symbol} {row['b']}"
+            examples.setdefault(problem, {"problem": problem, "answer": row["answer"], "by_base": {}})["by_base"][
+                base
+            ] = row
+    return list(examples.values())

@@ -1,0 +1,46 @@
+"""Study how transformers learn arithmetic.
+
+The names in `__all__` are the public interface; submodules are internal. Each loads on first use, so importing this
+package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numeral_arith.analysis.reports.report import report as report
+    from numeral_arith.commands.build import build as build
+    from numeral_arith.commands.demo import demo as demo
+    from numeral_arith.commands.train import train as train
+    from numeral_arith.dataset_builder.builder import NumeralArith as NumeralArith
+    from numeral_arith.dataset_builder.builder import load_corpus as load_corpus
+    from numeral_arith.dataset_builder.tokenization import load_tokenizer as load_tokenizer
+    from numeral_arith.errors import InputError as InputError
+    from numeral_arith.metrics.summary import score_predictions as score_predictions
+    from numeral_arith.trainer_scripts.saved_models import evaluate as evaluate
+    from numeral_arith.trainer_scripts.saved_models import predict as predict
+
+_HOMES = {
+    "InputError": "errors",
+    "NumeralArith": "dataset_builder.builder",
+    "build": "commands.build",
+    "demo": "commands.demo",
+    "evaluate": "trainer_scripts.saved_models",
+    "load_corpus": "dataset_builder.builder",
+    "load_tokenizer": "dataset_builder.tokenization",
+    "predict": "trainer_scripts.saved_models",
+    "report": "analysis.reports.report",
+    "score_predictions": "metrics.summary",
+    "train": "commands.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

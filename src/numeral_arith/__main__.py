@@ -1,0 +1,4 @@
+from numeral_arith.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+"""The `numeral-arith` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import numeral_arith
+from numeral_arith.errors import InputError
+
+app = typer.Typer(
+    help="Study how transformers learn arithmetic.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+
+Model = Annotated[str, Argument(help="A run folder or a Hub id.")]
+_TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _option(name: str, text: str) -> Any:
+    """An option that can be spelt with underscores, like the training flags, or with hyphens."""
+    return Option(*dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]), help=text)
+
+
+class _ListsRunSettings(TyperCommand):
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from numeral_arith.trainer_scripts.settings import own_settings, recipe_names
+
+        with formatter.section("Settings, besides every flag of transformers.TrainingArguments"):
+            recipes = ("--recipe", f"Start from named settings: {', '.join(recipe_names())}.")
+            formatter.write_dl([recipes, *((f"--{name}", text) for name, text in own_settings().items())])
+
+
+@app.command(context_settings=_TAKES_RUN_FLAGS)
+def demo(
+    context: typer.Context,
+    output_dir: Annotated[Path, _option("output_dir", "Where the runs and the report go.")] = Path("runs/demo"),
+) -> None:
+    """Train bases 10, 100 and 1000 on the same additions and compare them.
+
+    Takes a few minutes and needs no download. Any flag of `train` applies to all three runs.
+    """
+    from numeral_arith.analysis.reports.report import PAGE
+
+    results = numeral_arith.demo(output_dir=output_dir, **_run_flags(context.args))
+    _print_scores(
+        {f"base {base}, {split}": scores for base, run in results.items() for split, scores in run["metrics"].items()}
+    )
+    print(f"\nReport: {output_dir / 'report' / PAGE}")
+
+
+@app.command()
+def build(
+    configs: Annotated[list[str] | None, Argument(help="Config names. Default: the paper's 42.")] = None,
+    output_dir: Annotated[Path, _option("output_dir", "Where the folders go.")] = Path(),
+    seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+) -> None:
+    """Write the dataset and the metrics, for load_dataset and evaluate.load."""
+    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed)
+    print(f"{folder} and the three metric folders beside it are up to date")
+
+
+@app.command(
+    cls=_ListsRunSettings, context_settings=_TAKES_RUN_FLAGS, options_metavar="[SETTINGS.yaml] [--SETTING VALUE ...]"
+)
+def train(context: typer.Context) -> None:
+    """Train one model, score it and write its run folder.
+
+    Flags win over the YAML file, and that over the recipe. The same command on the same --output_dir (default:
+    runs/RECIPE or runs/DATASET_CONFIG) resumes a broken run and does nothing to a finished one.
+    """
+    from numeral_arith.commands.train import train_resolved
+    from numeral_arith.trainer_scripts.setting_sources import resolve
+
+    settings = resolve(_run_flags(context.args))
+    results = train_resolved(settings)
+    if int(os.environ.get("RANK", 0)) == 0:
+        _print_scores(results["metrics"])
+        print(f"\nRun folder: {settings.training['output_dir']}")
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    split: Annotated[str, Option(help="train, validation, test or extrapolation.")] = "test",
+    dataset_config: Annotated[str | None, _option("dataset_config", "Default: the one that the model learnt.")] = None,
+    max_eval_samples: Annotated[int | None, _option("max_eval_samples", "Score only the first rows.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
+) -> None:
+    """Score a trained model on a split."""
+    scores = numeral_arith.evaluate(
+        model, split=split, dataset_config=dataset_config, max_eval_samples=max_eval_samples
+    )
+    if as_json:
+        print(json.dumps(scores, indent=1))
+    else:
+        _print_scores({split: scores})
+
+
+@app.command()
+def predict(
+    model: Model,
+    problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
+) -> None:
+    """Print one decimal answer a line, or ? where the model wrote no number."""
+
+    def lines() -> list[str]:
+        return [line for line in sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines() if line.strip()]
+
+    texts = [text for problem in problems for text in (lines() if problem == "-" else [problem])]
+    for answer in numeral_arith.predict(model, texts):
+        print("?" if answer is None else answer)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(help="A run folder, or a folder with run folders below it.")],
+    output_dir: Annotated[Path | None, _option("output_dir", "Default: FOLDER/report.")] = None,
+) -> None:
+    """Make figures, tables and one HTML page from finished runs."""
+    print(numeral_arith.report(folder, output_dir=output_dir))
+
+
+def _run_flags(arguments: Sequence[str]) -> dict[str, Any]:
+    from numeral_arith.trainer_scripts.setting_sources import parse_command_line
+
+    return parse_command_line(arguments)
+
+
+def _print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
+    width = max(map(len, rows))
+    print(f"{'':{width}}  {'rows':>9}  exact match  edit similarity  log error")
+    for name, scores in rows.items():
+        print(
+            f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
+            f"{scores['normalized_edit_similarity']:15.4f}  {scores['relative_error']:9.3g}"
+        )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. Bad input and file-system faults end in one line, not a traceback."""
+    logger = logging.getLogger("numeral_arith")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if int(os.environ.get("RANK", 0)) == 0 else logging.ERROR)
+    try:
+        app(arguments, prog_name="numeral-arith")
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None

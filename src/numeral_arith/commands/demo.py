@@ -1,0 +1,33 @@
+"""The numeral-systems paper's central comparison, small enough for a laptop."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numeral_arith.analysis.reports.report import report
+from numeral_arith.commands.train import train_resolved
+from numeral_arith.dataset_builder.numerals import BASES
+from numeral_arith.errors import InputError
+from numeral_arith.files import claim
+from numeral_arith.trainer_scripts.setting_sources import resolve
+
+
+def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> dict[int, dict[str, Any]]:
+    """Train one small model for each base on the same additions, and write a report. Return the results by base.
+
+    Further keywords are run settings, and apply to all three runs.
+    """
+    if "dataset_config" in settings:
+        raise InputError("the demo sets dataset_config itself; use `numeral-arith train` for another one")
+    root = Path(output_dir)
+    runs = {
+        base: resolve(
+            {"recipe": "demo", "dataset_config": f"base{base}_add_2p13_d5", "output_dir": root / f"base{base}"},
+            settings,
+        )
+        for base in BASES
+    }
+    claim(root, ".numeral-arith-demo")
+    results = {base: train_resolved(run) for base, run in runs.items()}
+    report(root)
+    return results

@@ -1,0 +1,58 @@
+import os
+import tempfile
+
+# Set before the libraries are imported. Tests run two at a time, and must not see or fill the user's caches.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+_CACHES = tempfile.TemporaryDirectory(prefix="numeral-arith-tests-")
+for _name in ("HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE", "HF_EVALUATE_CACHE"):
+    os.environ[_name] = os.path.join(_CACHES.name, _name)  # noqa: PTH118
+os.environ.update(HF_DATASETS_OFFLINE="1", HF_EVALUATE_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+import numeral_arith  # noqa: E402
+from numeral_arith.cli import main  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A real run that gets some two-digit additions right and others wrong."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    numeral_arith.train(
+        dataset_config="base10_add_2p11_d2",
+        num_hidden_layers=2,
+        max_steps=200,
+        learning_rate=0.01,
+        max_eval_samples=400,
+        output_dir=folder,
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pythia():
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot_download("EleutherAI/pythia-14m", allow_patterns=["*.json", "model.safetensors"])
+    except Exception as error:
+        pytest.skip(f"EleutherAI/pythia-14m cannot be downloaded: {type(error).__name__}")
+    return "EleutherAI/pythia-14m"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run the command line in an empty folder, and return its exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from transformers import LlamaConfig
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.trainer_scripts.models import build_model
+from numeral_arith.trainer_scripts.setting_sources import resolve
+
+ROOT = Path(__file__).parent.parent
+# A run that takes about a second.
+QUICK = {
+    "dataset_config": "base10_add_2p7_d2",
+    "num_hidden_layers": 2,
+    "hidden_size": 24,
+    "max_steps": 6,
+    "per_device_train_batch_size": 16,
+    "max_eval_samples": 20,
+}
+FAMILIES = ("tiny-neox", "parallel-neox", "tiny-gpt2", "llama")
+
+
+def flags(settings):
+    return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def problems_of(*pairs):
+    return Problems(*np.array(pairs, np.int64).T)
+
+
+def pairs_of(problems):
+    return list(zip(problems.a.tolist(), problems.b.tolist(), strict=True))
+
+
+def model_source(family, folder):
+    """What to give --model_name_or_path for a family that is not built in."""
+    if family == "llama":
+        shape = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
+        LlamaConfig(num_hidden_layers=2, max_position_embeddings=80, **shape).save_pretrained(folder / family)
+    elif family == "parallel-neox":
+        config = random_model("tiny-neox", "base10_add_2p5", folder).config
+        config.use_parallel_residual = True
+        config.save_pretrained(folder / family)
+    else:
+        return family
+    return str(folder / family)
+
+
+def random_model(family, config, folder, **settings):
+    settings = {
+        "model_name_or_path": model_source(family, folder),
+        "init": "scratch",
+        "initializer_range": 0.2,
+    } | settings
+    torch.manual_seed(0)
+    return build_model(resolve(settings), Corpus(config).numerals)[0]
+
+
+def weights(folder):
+    return load_file(Path(folder) / "model.safetensors")
+
+
+def snapshot(folder):
+    """Every file's content and modification time."""
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path(folder).rglob("*") if path.is_file()}

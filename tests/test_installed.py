@@ -1,0 +1,67 @@
+"""The product as users start it: from a wheel, and through `accelerate launch`."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import torch
+
+import numeral_arith
+from numeral_arith.trainer_scripts.run_folder import RunFolder
+from tests.helpers import QUICK, ROOT, flags, weights
+
+pytestmark = pytest.mark.slow
+FOLDERS = ("analysis", "dataset_builder", "hub_cards", "metrics", "trainer_scripts")
+
+
+def python(*arguments, cwd, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def test_the_wheel_is_whole_and_its_demo_shows_the_result(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in (*FOLDERS, "src"):
+        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / file, source)
+    files = [path.relative_to(source).as_posix() for path in source.glob("*/**/*") if path.is_file()]
+    expected = {name.removeprefix("src/") if name.startswith("src/") else f"numeral_arith/{name}" for name in files}
+    python("-m", "build", "--outdir", tmp_path, source, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == expected
+
+    python("-m", "pip", "install", "--no-deps", "--target", site, wheel, cwd=tmp_path)
+    installed = {"cwd": tmp_path, "PYTHONPATH": str(site), "HF_HUB_OFFLINE": "1"}
+    assert python("-c", "import numeral_arith.metrics as m; print(m.__file__)", **installed).startswith(str(site))
+    python(site / "bin/numeral-arith", "demo", **installed)
+    results = json.loads((tmp_path / "runs/demo/base10/results.json").read_text())
+    assert results["metrics"]["test"]["exact_match_accuracy"] >= 0.75
+    assert (tmp_path / "runs/demo/report/index.html").exists()
+
+
+def test_accelerate_launch_needs_no_arguments(tmp_path):
+    python("-m", "accelerate.commands.launch", ROOT / "trainer_scripts/run.py", cwd=tmp_path)
+    assert RunFolder(tmp_path / "runs/base10_add_2p13_d5").finished
+
+
+def test_two_ranks_follow_one_process_and_score_each_row_once(tmp_path):
+    values = QUICK | {"max_eval_samples": 21, "optim": "sgd", "learning_rate": 0.1}
+    alone = numeral_arith.train(**values, output_dir=tmp_path / "alone")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = ("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port)
+    halved = flags(values | {"per_device_train_batch_size": 8, "use_cpu": True, "output_dir": "two"})
+    python(*launch, ROOT / "trainer_scripts/run.py", *halved, cwd=tmp_path)
+    two = RunFolder(tmp_path / "two")
+    torch.testing.assert_close(weights(two.path), weights(tmp_path / "alone"), rtol=1e-3, atol=1e-5)
+    assert two.results()["train"] | {"seconds": 0} == alone["train"] | {"seconds": 0}
+    assert two.predictions("test")["a"] == RunFolder(tmp_path / "alone").predictions("test")["a"]

@@ -1,0 +1,184 @@
+import json
+import re
+import shutil
+
+import pytest
+import torch
+from huggingface_hub import ModelCard
+from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
+
+import numeral_arith
+from numeral_arith import InputError
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.trainer_scripts import training
+from numeral_arith.trainer_scripts.models import build_model
+from numeral_arith.trainer_scripts.run_folder import RunFolder
+from numeral_arith.trainer_scripts.setting_sources import resolve
+from tests.helpers import QUICK, snapshot, weights
+
+
+class Crash(Exception):
+    pass
+
+
+class CrashAt(TrainerCallback):
+    def __init__(self, step):
+        self.step, self.steps_seen = step, []
+
+    def on_step_end(self, args, state, control, **_):
+        self.steps_seen.append(state.global_step)
+        if state.global_step == self.step:
+            raise Crash
+
+
+def crash(values, step):
+    with pytest.raises(Crash):
+        training.run(resolve(values), [CrashAt(step)])
+
+
+def test_results_count_what_was_seen_and_scored(tmp_path):
+    results = numeral_arith.train(
+        **QUICK | {"max_steps": -1}, num_train_epochs=2, eval_splits="test,extrapolation", output_dir=tmp_path
+    )
+    corpus = Corpus(QUICK["dataset_config"])
+    tokens = int(corpus.encode(corpus.problems("train")).lengths.sum())
+    assert results == json.loads((tmp_path / "results.json").read_text())
+    assert (results["format_version"], results["dataset_config"]) == (1, QUICK["dataset_config"])
+    assert results["train"].pop("seconds") > 0
+    assert results["train"] == {"steps": 16, "rows": 256, "tokens": 2 * tokens}
+    for split in ("test", "extrapolation"):
+        assert sum(cell["rows"] for cell in results["cells"][split]) == results["metrics"][split]["rows"] == 20
+    assert not list(tmp_path.glob("checkpoint-*")) and not list(tmp_path.glob(".*"))
+
+
+def test_stored_scores_follow_from_stored_predictions_and_from_the_weights(trained):
+    folder = RunFolder(trained)
+    results, table = folder.results(), folder.predictions("test")
+    assert results["metrics"]["test"]["exact_match_accuracy"] > 0.2
+    assert numeral_arith.score_predictions(table["prediction"], table["answer"]) == results["metrics"]["test"]
+    again = numeral_arith.evaluate(trained, max_eval_samples=400)
+    assert again == results["metrics"]["test"] | {"cells": results["cells"]["test"]}
+
+
+def test_the_model_card_is_true_and_its_example_runs(trained, monkeypatch, capsys):
+    card = ModelCard.load(trained / "README.md")
+    scores = RunFolder(trained).results()["metrics"]["test"]
+    assert len(card.data.eval_results) == 3 and card.data.base_model is None
+    assert all(result.metric_value == scores[result.metric_type] for result in card.data.eval_results)
+    monkeypatch.chdir(trained)
+    exec(re.search("```python\n(.*?)```", card.text, re.DOTALL)[1], {})
+    assert capsys.readouterr().out.strip() == RunFolder(trained).predictions("test")["prediction"][0].as_py()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"use_muon": False, "gradient_accumulation_steps": 3},
+        {"model_name_or_path": "tiny-gpt2", "dataset_config": "base10_mul_stream_2x2_simple50_rev"}
+        | {"running_sum_loss": 1, "column_loss": 1},
+        {"per_device_train_batch_size": None, "tokens_per_step": 200},
+        {"use_peft": True, "hidden_size": None, "num_hidden_layers": None},
+    ],
+    ids=["neox-muon", "adamw-accumulation", "gpt2-stream-column-losses", "token-budget", "lora"],
+)
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, trained, options):
+    values = QUICK | {"max_steps": 13, "save_steps": 5} | options
+    if options.get("use_peft"):
+        values["model_name_or_path"] = trained
+    whole = numeral_arith.train(**values, output_dir=tmp_path / "whole")
+    values["output_dir"] = tmp_path / "broken"
+    crash(values, 12)
+    # As if the process had died while writing the newest checkpoint.
+    (tmp_path / "broken/checkpoint-10/trainer_state.json").write_text("{")
+    (tmp_path / "broken/checkpoint-11").mkdir()
+    watcher = CrashAt(None)
+    resumed = training.run(resolve(values), [watcher])
+    assert watcher.steps_seen == list(range(6, 14))
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+    assert resumed["train"] | {"seconds": 0} == whole["train"] | {"seconds": 0}
+    _, loading = AutoModelForCausalLM.from_pretrained(tmp_path / "broken", output_loading_info=True)
+    assert not loading["missing_keys"] and not loading["unexpected_keys"]
+
+
+def test_a_crash_while_scoring_costs_no_training(tmp_path, monkeypatch):
+    numeral_arith.train(**QUICK, output_dir=tmp_path / "whole")
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(training, "summarize", None)
+        numeral_arith.train(**QUICK, output_dir=tmp_path / "broken")
+    watcher = CrashAt(None)
+    assert training.run(resolve(QUICK, {"output_dir": tmp_path / "broken"}), [watcher])["train"]["steps"] == 6
+    assert watcher.steps_seen == []
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_other_settings_are_refused_and_a_finished_run_is_left_alone(tmp_path, finished):
+    values = QUICK | {"output_dir": tmp_path, "save_steps": 2}
+    results = numeral_arith.train(**values) if finished else crash(values, 3)
+    before = snapshot(tmp_path)
+    with pytest.raises(InputError, match=r"learning_rate was 0\.005 and is now 0\.1"):
+        numeral_arith.train(**values, learning_rate=0.1)
+    if finished:
+        assert numeral_arith.train(**values) == results
+    assert snapshot(tmp_path) == before
+
+
+def test_a_foreign_or_busy_folder_is_refused(tmp_path):
+    with RunFolder(tmp_path).locked(), pytest.raises(InputError, match="another process"):
+        numeral_arith.train(**QUICK, output_dir=tmp_path)
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="did not write"):
+        numeral_arith.train(**QUICK, output_dir=tmp_path)
+
+
+def test_a_diverged_run_fails_without_a_score(tmp_path):
+    with pytest.raises(InputError, match="loss is nan"):
+        numeral_arith.train(**QUICK, learning_rate=1e30, output_dir=tmp_path)
+    assert not RunFolder(tmp_path).finished
+
+
+def test_validation_during_training_can_pick_the_best_model(tmp_path):
+    options = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True, "max_steps": 24}
+    options |= {"metric_for_best_model": "loss", "greater_is_better": True, "keep_checkpoints": True}
+    numeral_arith.train(**QUICK | options, output_dir=tmp_path)
+    losses = {record["step"]: record["eval_loss"] for record in RunFolder(tmp_path).log() if "eval_loss" in record}
+    assert list(losses) == [8, 16, 24] and max(losses, key=losses.get) == 8
+    torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "checkpoint-8"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [('{"format_version": 2}', "upgrade"), ("{", "damaged"), ("[]", "damaged")]
+)
+def test_a_newer_or_damaged_run_is_refused(trained, tmp_path, content, cause):
+    shutil.copytree(trained, tmp_path / "run")
+    (tmp_path / "run/results.json").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        numeral_arith.report(tmp_path)
+
+
+def test_pythia_rows_start_from_their_values(pythia):
+    old, tokenizer = AutoModelForCausalLM.from_pretrained(pythia), AutoTokenizer.from_pretrained(pythia)
+    new, mapping = build_model(resolve({"model_name_or_path": pythia}), Corpus("base1000_add_2p5").numerals)
+    split = [token for token, rows in mapping.items() if len(rows) > 1]
+    assert len(mapping) == new.config.vocab_size == 1007 and new.dtype == torch.float32
+    assert mapping["007"] == tokenizer("7")["input_ids"] and mapping["<eos>"] == [tokenizer.eos_token_id]
+    assert len(split) > 100
+    for layer in ("get_input_embeddings", "get_output_embeddings"):
+        for token in ("007", split[0]):
+            expected = getattr(old, layer)().weight[tokenizer(str(int(token)))["input_ids"]].float().mean(dim=0)
+            torch.testing.assert_close(getattr(new, layer)().weight[int(token)], expected)
+
+
+@pytest.mark.parametrize("start", [{"init": "scratch"}, {"init": "pretrained"}, {"use_peft": True}], ids=str)
+def test_pythia_trains_and_reloads(pythia, tmp_path, start):
+    values = {"model_name_or_path": pythia, "dataset_config": "base1000_mul_2p5_d3", "max_steps": 3} | start
+    results = numeral_arith.train(**values, max_eval_samples=20, output_dir=tmp_path)
+    tuned = start != {"init": "scratch"}
+    assert ModelCard.load(tmp_path / "README.md").data.base_model == (pythia if tuned else None)
+    assert (tmp_path / "vocabulary_mapping.json").exists() == tuned
+    assert numeral_arith.evaluate(tmp_path, max_eval_samples=20).items() >= results["metrics"]["test"].items()
+    if tuned:
+        before = build_model(resolve(values), Corpus("base1000_mul_2p5").numerals)[0].state_dict()
+        after = AutoModelForCausalLM.from_pretrained(tmp_path).state_dict()
+        assert all(not torch.equal(before[name], after[name]) for name in before if before[name].ndim == 2)
