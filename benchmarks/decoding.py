@@ -1,0 +1,74 @@
+"""Problems a second in decoding and scoring, against `generate` at its best batch size. Answers are compared too."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import torch
+from transformers import AutoTokenizer
+
+import numeral_arith
+from benchmarks.harness import WORK, Row, Side, isolated, rates
+from numeral_arith.metrics.summary import summarize
+from numeral_arith.trainer_scripts.decoding import SPARE_TOKENS
+from numeral_arith.trainer_scripts.evaluation import predictions_table
+from numeral_arith.trainer_scripts.saved_models import SavedModel
+
+# The demo model's architecture, trained until it is good at addition, or has only learnt how long a product is.
+MODELS = {
+    "right": {"dataset_config": "base10_add_2p17_d5", "max_steps": 2500},
+    "wrong": {"dataset_config": "base10_mul_2p13", "max_steps": 200},
+}
+ROWS = 22_850
+BATCH_SIZES = (256, 1024, 4096)
+
+
+def prepare(name: str) -> Side:
+    results = numeral_arith.train(**MODELS[name], max_eval_samples=100, output_dir=WORK / name)
+    return Side([results["train"]["rows"] / results["train"]["seconds"]])
+
+
+def ours(name: str, repeats: int) -> Side:
+    saved = SavedModel.open(WORK / name)
+    problems = saved.corpus.problems("test", ROWS)
+
+    def work() -> tuple[list[str | None], float]:
+        table = predictions_table(saved.model, saved.corpus, problems)
+        return table["prediction"].to_pylist(), summarize(table)["exact_match_accuracy"]
+
+    return rates(work, len(problems), repeats)
+
+
+def generate(name: str, repeats: int) -> Side:
+    saved, tokenizer = SavedModel.open(WORK / name), AutoTokenizer.from_pretrained(WORK / name)
+    table = pa.concat_tables(saved.corpus.tables(saved.corpus.problems("test", ROWS)))
+    prompts, answers = table["prompt"].to_pylist(), table["answer"].to_pylist()
+
+    @torch.inference_mode()
+    def work(batch_size: int, rows: int) -> list[str | None]:
+        predictions = []
+        for start in range(0, rows, batch_size):
+            texts = prompts[start : min(start + batch_size, rows)]
+            inputs = tokenizer(texts, padding=True, return_tensors="pt").to(saved.model.device)
+            width = inputs["input_ids"].shape[1]
+            outputs = saved.model.generate(**inputs, max_new_tokens=width + SPARE_TOKENS)[:, width:]
+            for prompt, output in zip(texts, tokenizer.batch_decode(outputs), strict=True):
+                text, stopped, _ = output.partition(tokenizer.eos_token)
+                in_time = stopped and len(text) < len(prompt) + SPARE_TOKENS
+                predictions.append(str(int(text)) if in_time and text.removeprefix("-").isdecimal() else None)
+        numeral_arith.score_predictions(predictions, answers[:rows])
+        return predictions
+
+    best = max(BATCH_SIZES, key=lambda size: rates(lambda: work(size, max(BATCH_SIZES)), 1, 1).rate)
+    return rates(lambda: work(best, len(prompts)), len(prompts), repeats, f"batches of {best}")
+
+
+def run(repeats: int) -> Iterator[Row]:
+    for name, target in (("right", 4), ("wrong", 1.5)):
+        isolated(prepare, name)
+        tuned, plain = isolated(ours, name, repeats), isolated(generate, name, repeats)
+        predictions, accuracy = tuned.output
+        differing = sum(mine != theirs for mine, theirs in zip(predictions, plain.output, strict=True))
+        tuned.note = f"{differing} answers differ"
+        yield Row(
+            f"Decode and score, {accuracy:.1%} right", "problems/s", tuned, "generate, left-padded", plain, target
+        )

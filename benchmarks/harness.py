@@ -1,0 +1,65 @@
+"""Run each side of a comparison in a process of its own, so that it has its own peak memory and allocator settings."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+# Models that the benchmarks train for themselves are kept here.
+WORK = Path("build/benchmarks")
+
+
+@dataclass
+class Side:
+    """One way to do a piece of work: its rate in each repeat, and whatever else it has to report."""
+
+    rates: list[float]
+    note: str = ""
+    output: Any = field(default=None, repr=False)
+    peak_mb: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    unit: str
+    ours: Side
+    baseline_name: str
+    baseline: Side
+    target: float | None
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.rate / self.baseline.rate
+
+
+def rates(work: Callable[[], Any], amount: float, repeats: int, note: str = "") -> Side:
+    """Time `work`, which does `amount` units each time."""
+    side = Side([], note)
+    for _ in range(repeats):
+        start = time.perf_counter()
+        side.output = work()
+        side.rates.append(amount / (time.perf_counter() - start))
+    return side
+
+
+def isolated(function: Callable[..., Side], *arguments: Any) -> Side:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function: Callable[..., Side], *arguments: Any) -> Side:
+    side = function(*arguments)
+    side.peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"  {function.__name__}{arguments}: {side.rate:,.5g} {side.note}", file=sys.stderr, flush=True)
+    return side
