@@ -1,6 +1,6 @@
 """Run each side of a comparison in a process of its own, so that it has its own peak memory and allocator settings."""
 
-import resource
+import re
 import statistics
 import sys
 import time
@@ -60,6 +60,9 @@ def isolated(function: Callable[..., Side], *arguments: Any) -> Side:
 
 def _with_peak(function: Callable[..., Side], *arguments: Any) -> Side:
     side = function(*arguments)
-    side.peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    # `getrusage` would report the parent's peak if that were higher.
+    status = Path("/proc/self/status")
+    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", status.read_text())):
+        side.peak_mb = int(peak[1]) / 1024
     print(f"  {function.__name__}{arguments}: {side.rate:,.5g} {side.note}", file=sys.stderr, flush=True)
     return side

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals import BASES, NumeralFormat
@@ -107,6 +108,38 @@ class CorpusConfig:
         return replace(self, scale=None).name.replace("_stream", "")
 
 
+# The parts of a name that a study can vary. Each gives its slot in the name, and how a value is written there.
+NAME_PARTS = {
+    "base": (0, "base{}"),
+    "operation": (1, "{}"),
+    "scale": (2, "2p{}"),
+    "longest": (3, "d{}"),
+    "widths": (3, "{}"),
+    "mask": (4, "mask{}"),
+    "simple": (5, "simple{}"),
+    "nomirror": (6, "nomirror"),
+    "left": (7, "left"),
+    "reverse": (8, "rev"),
+}
+
+
+def renamed(name: str, changes: dict[str, Any]) -> str:
+    """A config name with some of NAME_PARTS changed. False, 0 and None remove a part.
+
+    >>> renamed("base10_mul_stream_5x5_simple50", {"base": 100, "simple": 0, "reverse": True})
+    'base100_mul_stream_5x5_rev'
+    """
+    words = {_slot_of(word): word for word in CorpusConfig.parse(name).name.split("_")}
+    for part, value in changes.items():
+        slot, pattern = NAME_PARTS[part]
+        words[slot] = pattern.format(value) if value else ""
+    return "_".join(words[slot] for slot in range(len(_PARTS)) if words.get(slot))
+
+
+def _slot_of(word: str) -> int | None:
+    return next((slot for slot, part in enumerate(_PARTS) if re.fullmatch(part, word)), None)
+
+
 def _repaired(name: str) -> str:
     """A valid name like `name`: its well-formed parts in their right order, and the nearest spelling of the rest."""
     examples = [*(f"base{base}" for base in BASES), *OPERATIONS, "stream", "nomirror", "left", "rev"]
@@ -114,8 +147,7 @@ def _repaired(name: str) -> str:
     for word in re.findall("[a-z0-9]+", name.lower()):
         numbers = [str(int(number)) for number in re.findall("[0-9]{1,6}", word)] or ["5"]
         for candidate in (word, nearest(word, [*examples, *(stem + numbers[-1] for stem in ("2p", "d", "simple"))])):
-            slot = next((slot for slot, part in enumerate(_PARTS) if re.fullmatch(part, candidate)), None)
-            if slot is not None:
+            if (slot := _slot_of(candidate)) is not None:
                 chosen[slot] = candidate
                 break
     return "_".join(chosen[slot] for slot in sorted(chosen))

@@ -27,6 +27,8 @@ class Easing:
     zeroed_digit_share: float = 0.0
     # A simple sample keeps from one multiplier digit up to this many, uniformly.
     simple_digits: int = 1
+    # Between these two rows of the stream, the simple share falls linearly to a fifth of itself, and then stays there.
+    thinning: tuple[int, int] | None = None
 
 
 class FixedWidth:
@@ -72,7 +74,8 @@ class FixedWidth:
     def stream(self, start: int, stop: int) -> Problems:
         """Rows of an endless stream. A held-out draw is redrawn as the same kind, so the simple share stays put."""
         rows = np.arange(start, stop)
-        simple = uniform(make_key("simple", self._seed), 100, rows) < self._simple_percent
+        scale = np.interp(rows, self._easing.thinning, (1, 0.2)) if self._easing.thinning else 1
+        simple = uniform(make_key("simple", self._seed), 100, rows) < self._simple_percent * scale
         problems = Problems(np.empty_like(rows), np.empty_like(rows))
         pending, attempt = np.arange(len(rows)), 0
         while len(pending):

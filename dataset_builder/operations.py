@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from numeral_arith.dataset_builder.digits import Digits, to_digits
+from numeral_arith.dataset_builder.digits import Digits, resized, to_digits
 from numeral_arith.dataset_builder.randomness import Ints
 
 Answers = tuple[Digits, NDArray[np.bool_]]
@@ -19,6 +20,8 @@ class Operation:
     symbol: str
     # The digits of each answer's magnitude, and whether it is negative.
     apply: Callable[[Ints, Ints], Answers]
+    # What each place holds before any carry, as in doing it on paper.
+    columns: Callable[[Ints, Ints], Digits]
     # The most digits that an answer can have, given the operands' widths.
     answer_width: Callable[[int, int], int]
 
@@ -43,23 +46,40 @@ def running_sums(columns: Digits) -> Digits:
     return sums
 
 
-def _multiply(a: Ints, b: Ints) -> Answers:
+def _product_columns(a: Ints, b: Ints) -> Digits:
     left, right = to_digits(a), to_digits(b)
     columns = np.zeros((len(a), left.shape[1] + right.shape[1]), np.int16, order="F")
     for place in range(left.shape[1]):
         columns[:, place : place + right.shape[1]] += left[:, place, None] * right
-    return running_sums(columns) % 10, np.zeros(len(a), bool)
+    return columns
+
+
+def _sum_columns(a: Ints, b: Ints, sign: int) -> Digits:
+    larger = to_digits(np.maximum(a, b))
+    width = larger.shape[1] + 1
+    return resized(larger, width) + sign * to_digits(np.minimum(a, b), width)
 
 
 def _signed(values: Ints) -> Answers:
     return to_digits(np.abs(values)), values < 0
 
 
+def _multiply(a: Ints, b: Ints) -> Answers:
+    return running_sums(_product_columns(a, b)) % 10, np.zeros(len(a), bool)
+
+
 OPERATIONS = {
     operation.name: operation
     for operation in (
-        Operation("add", "addition", "+", lambda a, b: _signed(a + b), lambda m, n: max(m, n) + 1),
-        Operation("sub", "subtraction", "-", lambda a, b: _signed(a - b), max),
-        Operation("mul", "multiplication", "*", _multiply, lambda m, n: m + n),
+        Operation(
+            "add",
+            "addition",
+            "+",
+            lambda a, b: _signed(a + b),
+            partial(_sum_columns, sign=1),
+            lambda m, n: max(m, n) + 1,
+        ),
+        Operation("sub", "subtraction", "-", lambda a, b: _signed(a - b), partial(_sum_columns, sign=-1), max),
+        Operation("mul", "multiplication", "*", _multiply, _product_columns, lambda m, n: m + n),
     )
 }

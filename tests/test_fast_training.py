@@ -93,6 +93,17 @@ def test_a_token_budget_gives_base_10_twice_the_steps():
     assert steps[0] / steps[1] == pytest.approx(2.1, abs=0.15)
 
 
+def test_simple_samples_are_thinned_on_schedule():
+    plan = plan_for(
+        dataset_config="base10_mul_stream_5x5_simple50",
+        thin_simple_by=0.8,
+        max_steps=10,
+        per_device_train_batch_size=4000,
+    )
+    shares = [(np.count_nonzero(plan.rows(step).ids[:, 6:11], axis=1) <= 1).mean() for step in range(10)]
+    assert shares == pytest.approx([0.5] * 4 + [0.45, 0.35, 0.25, 0.15, 0.1, 0.1], abs=0.03)
+
+
 def test_batched_muon_follows_torch_s_own(tmp_path):
     ours = random_model("tiny-neox", "base10_add_2p5", tmp_path)
     theirs, start = copy.deepcopy(ours), copy.deepcopy(ours)

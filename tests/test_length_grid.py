@@ -95,7 +95,7 @@ def test_the_shuffle_is_a_permutation_with_an_inverse(key, rows, columns):
 GOLDEN = {
     "base1000_mul_2p13": "b9a7b839cc98a8b4",
     "base10_sub_2p10_d5_nomirror": "91f60bc4ab72ed67",
-    "base100_mul_2p10_3x2_simple50_rev": "7acc4e7904ae2938",
+    "base100_mul_2p10_3x2_simple50_rev": "e0d1922392926952",
 }
 
 

@@ -13,8 +13,8 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts import training
 from numeral_arith.trainer_scripts.models import build_model
 from numeral_arith.trainer_scripts.run_folder import RunFolder
-from numeral_arith.trainer_scripts.setting_sources import resolve
-from tests.helpers import QUICK, snapshot, weights
+from numeral_arith.trainer_scripts.setting_sources import parse_command_line, resolve
+from tests.helpers import QUICK, ROOT, snapshot, weights
 
 
 class Crash(Exception):
@@ -182,3 +182,18 @@ def test_pythia_trains_and_reloads(pythia, tmp_path, start):
         before = build_model(resolve(values), Corpus("base1000_mul_2p5").numerals)[0].state_dict()
         after = AutoModelForCausalLM.from_pretrained(tmp_path).state_dict()
         assert all(not torch.equal(before[name], after[name]) for name in before if before[name].ndim == 2)
+
+
+def test_a_run_folder_of_format_1_opens_whole(tmp_path):
+    """Never regenerate this fixture: it stands for the folders that users have stored."""
+    stored = ROOT / "tests/fixtures/format1"
+    folder = RunFolder(stored)
+    scores = numeral_arith.evaluate(stored, max_eval_samples=20)
+    assert scores.pop("cells") and scores == pytest.approx(folder.results()["metrics"]["test"])
+    row = folder.predictions("test").to_pylist()[0]
+    assert numeral_arith.predict(stored, [f"{row['a']}+{row['b']}"]) == [row["prediction"]]
+    assert AutoTokenizer.from_pretrained(stored)("12+3=")["input_ids"] == [1, 2, 10, 3, 13]
+    assert numeral_arith.report(stored, output_dir=tmp_path / "report").exists()
+    shutil.copytree(stored, tmp_path / "run")
+    command = re.search("```sh\nnumeral-arith train (.*)\n", (stored / "README.md").read_text())[1]
+    assert numeral_arith.train(**parse_command_line(command.split()), output_dir=tmp_path / "run") == folder.results()

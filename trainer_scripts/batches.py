@@ -62,6 +62,21 @@ class StepPlan:
             self.steps_per_epoch = max(1, math.floor(exact) if arguments.dataloader_drop_last else math.ceil(exact))
         by_epochs = math.ceil(arguments.num_train_epochs * self.steps_per_epoch)
         self.steps = arguments.max_steps if arguments.max_steps > 0 else by_epochs
+        self._stream_start = self._seed * _STREAM_STRIDE
+        if settings.thin_simple_by:
+            # The thinning takes the second half of the time that it is given.
+            rows = round(settings.thin_simple_by * self.steps * self._step_rows)
+            self._corpus = settings.corpus((self._stream_start + rows // 2, self._stream_start + rows))
+
+    def totals(self) -> tuple[int, int]:
+        """The rows and tokens that the run will see, without going through it: tokens are estimated from a sample."""
+        if self._problems is None:
+            rows, sample = self.steps * self._step_rows, self._corpus.stream(0, _BLOCK_ROWS)
+        else:
+            epochs, steps = divmod(self.steps, self.steps_per_epoch)
+            cuts = self._shuffled(0)[1]
+            rows, sample = int(epochs * cuts[-1] + cuts[steps]), self._problems[:_BLOCK_ROWS]
+        return rows, round(rows * self._corpus.encode(sample).lengths.mean())
 
     def rows(self, step: int) -> Rows:
         if self._block is None or step not in self._block[0]:
@@ -75,7 +90,7 @@ class StepPlan:
         steps = range(step, min(step + max(1, _BLOCK_ROWS // self._step_rows), epoch_end))
         start, stop = self._span(steps[0])[0], self._span(steps[-1])[1]
         if self._problems is None:
-            problems = self._corpus.stream(self._seed * _STREAM_STRIDE + start, self._seed * _STREAM_STRIDE + stop)
+            problems = self._corpus.stream(self._stream_start + start, self._stream_start + stop)
         else:
             problems = self._problems[self._shuffled(step // self.steps_per_epoch)[0][start:stop]]
         return steps, start, self._corpus.encode(problems)

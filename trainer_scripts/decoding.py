@@ -2,13 +2,15 @@
 
 One pass over a row with its true answer shows whether greedy decoding would write that answer: it would if the true
 token has the top logit at every position. Otherwise the same pass gives the output up to and including its first wrong
-token, and only the rest is decoded step by step. The true answer is only ever a guess to be checked, and cannot change
-the result. For a model that is mostly wrong the check does not pay, so a first sample decides whether to use it.
+token, and a better guess at the rest, which is checked in turn. The true answer is only the first guess, and cannot
+change the result. Checking goes on while it finishes most rows; what is left is decoded step by step. For a model that
+is mostly wrong, that is everything but a first sample.
 
 The check runs on packs that share prefixes. Stepwise batches hold rows of one length, so they need no padding or mask.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -45,7 +47,9 @@ def decode(model: PreTrainedModel, rows: Rows, batch_size: int | None = None, pr
 
 class _Decoder:
     def __init__(self, model: PreTrainedModel, rows: Rows, batch_size: int | None, bar: tqdm) -> None:
-        self._model, self._rows, self._batch_size, self._bar = model, rows, batch_size, bar
+        self._model, self._batch_size, self._bar = model, batch_size, bar
+        # Each row's prompt and the current guess at its output.
+        self._rows = replace(rows, ids=rows.ids.copy())
         self._forward = Forward(model)
         self._eos = model.config.eos_token_id
         self._limits = np.minimum(2 * rows.prompt_lengths + SPARE_TOKENS, model.config.max_position_embeddings + 1)
@@ -57,10 +61,16 @@ class _Decoder:
     def run(self) -> Tokens:
         everything = np.arange(len(self._rows))
         sample = everything[:: max(1, len(everything) // _SAMPLE_ROWS)]
-        if self._check(sample) > _CHECK_PAYS_ABOVE * len(sample):
-            rest = np.delete(everything, sample)
-            rest = rest[np.lexsort(self._rows.ids[rest, : self._rows.prompt_lengths.max()].T[::-1])]
-            for batch in self._batches(rest, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
+        self._check(sample)
+        pending, checked = np.lexsort(self._ids[:, : self._rows.prompt_lengths.max()].T[::-1]), sample
+        while self._finished(checked).mean() > _CHECK_PAYS_ABOVE:
+            # A guess that has been followed to its end has nothing left to check.
+            pending = checked = pending[
+                ~self._finished(pending) & (self._lengths[pending] < self._rows.lengths[pending])
+            ]
+            if not len(pending):
+                break
+            for batch in self._batches(pending, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
                 self._check(batch)
         unfinished = everything[~self._finished(everything)]
         settled = self._lengths[unfinished]
@@ -80,8 +90,8 @@ class _Decoder:
         lengths = self._lengths[indices]
         return (self._ids[indices, lengths - 1] == self._eos) | (lengths >= self._limits[indices])
 
-    def _check(self, indices: Ints) -> int:
-        """Settle each row up to its first wrong token, in one pass. Return how many rows were right throughout."""
+    def _check(self, indices: Ints) -> None:
+        """Settle each row up to the first token that its guess has wrong, and guess again at the rest."""
         rows = self._rows[indices]
         packs, is_answer, model = pack_prefixes(rows), rows.is_answer, self._model
         # The slot before each answer token is the one that predicts it.
@@ -95,14 +105,14 @@ class _Decoder:
             position_ids=packs.position_ids.to(model.device),
             attention_mask=packs.attention_mask.to(model.device, model.dtype),
         ).logits
-        chosen, width = rows.ids.copy(), rows.ids.shape[1]
+        chosen, positions = rows.ids.copy(), np.arange(rows.ids.shape[1])
         chosen[is_answer] = logits.argmax(dim=-1).cpu().numpy()[slot_of_token]
-        wrong = chosen != rows.ids
-        lengths = np.where(wrong.any(axis=1), wrong.argmax(axis=1) + 1, rows.lengths)
-        self._ids[indices, :width] = np.where(np.arange(width) < lengths[:, None], chosen, GAP)
-        self._lengths[indices] = lengths
+        open_ = positions >= self._lengths[indices, None]
+        last = open_ & ((chosen != rows.ids) | (chosen == self._eos) | (positions == rows.lengths[:, None] - 1))
+        self._lengths[indices] = lengths = last.argmax(axis=1) + 1
+        self._rows.ids[indices] = guess = np.where(open_, chosen, rows.ids)
+        self._ids[indices, : len(positions)] = np.where(positions < lengths[:, None], guess, GAP)
         self._bar.update(int(self._finished(indices).sum()))
-        return int((~wrong.any(axis=1)).sum())
 
     def _continue(self, indices: Ints) -> None:
         """Decode rows of one settled length step by step, dropping finished ones once they are a quarter."""

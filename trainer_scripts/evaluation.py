@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 from accelerate.utils import gather_object
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, TrainingArguments
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import GAP, Tokens
@@ -32,11 +32,16 @@ def predictions_table(
 
 
 def shared_predictions_table(
-    model: PreTrainedModel, corpus: Corpus, problems: Problems, batch_size: int | None, rank: int, ranks: int
+    model: PreTrainedModel, corpus: Corpus, problems: Problems, arguments: TrainingArguments, batch_size: int | None
 ) -> pa.Table:
     """`predictions_table`, with each rank decoding its own slice. No row is repeated to even the slices out."""
+    rank, ranks = arguments.process_index, arguments.world_size
     own = problems[len(problems) * rank // ranks : len(problems) * (rank + 1) // ranks]
-    tables = [predictions_table(model, corpus, own, batch_size, progress=rank == 0)] if len(own) else []
+    tables = (
+        [predictions_table(model, corpus, own, batch_size, progress=rank == 0 and not arguments.disable_tqdm)]
+        if len(own)
+        else []
+    )
     return pa.concat_tables(gather_object(tables) if ranks > 1 else tables)
 
 

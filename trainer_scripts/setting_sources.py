@@ -10,10 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-import yaml
 from transformers import HfArgumentParser, TrainingArguments
 
 from numeral_arith.errors import InputError, unknown
+from numeral_arith.files import read_yaml
 from numeral_arith.trainer_scripts.settings import RECIPES, RunSettings, own_settings, recipe_names
 
 _REMOVED = {
@@ -59,27 +59,17 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, Any]:
     return _merged([*map(read_yaml, files), vars(values)])
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict | None):
-        raise InputError(f"{path} must hold `name: value` lines")
-    return values or {}
+def merge(*sources: Mapping[str, Any]) -> dict[str, Any]:
+    """The sources over the recipe that they name, if any. A value of None takes an earlier one back."""
+    return _with_recipe(_merged(sources))
 
 
 def resolve(*sources: Mapping[str, Any]) -> RunSettings:
-    """Merge the sources over the recipe that they name, if any, and over the defaults."""
-    values = _merged(sources)
+    """`merge` the sources, and fill in the defaults."""
+    values, recipe = merge(*sources), _merged(sources).get("recipe")
     # `runs/demo` belongs to the demo command.
-    recipe = None if values.get("recipe") == "demo" else values.get("recipe")
-    settings = RunSettings.with_defaults(_with_recipe(values))
-    if "output_dir" in settings.training:
-        return settings
-    return resolve(*sources, {"output_dir": f"runs/{recipe or settings.dataset_config}"})
+    name = values.get("dataset_config", RunSettings.dataset_config) if recipe in (None, "demo") else recipe
+    return RunSettings.with_defaults({"output_dir": f"runs/{name}"} | values)
 
 
 def as_command(settings: Mapping[str, Any]) -> str:

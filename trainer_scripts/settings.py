@@ -32,6 +32,9 @@ class RunSettings:
         0.0, "Fixed widths: zero this share of the first operand's digits in training."
     )
     simple_digits: int = _setting(1, "A simple sample keeps from one multiplier digit up to this many.")
+    thin_simple_by: float | None = _setting(
+        None, "Thin a stream's simple samples to a fifth by this share of the steps."
+    )
 
     model_name_or_path: str = _setting("tiny-neox", "tiny-neox, tiny-gpt2, a Hub id or a folder.")
     init: Literal["scratch", "pretrained"] = _setting("scratch", "Default: pretrained, except for a built-in model.")
@@ -110,6 +113,9 @@ class RunSettings:
             "--simple_digits needs a config with simple samples, such as _simple50": (
                 self.simple_digits > 1 and not config.simple_percent
             ),
+            "--thin_simple_by needs a stream with simple samples, such as base10_mul_stream_5x5_simple50": (
+                self.thin_simple_by and not (config.simple_percent and config.scale is None)
+            ),
             "--running_sum_loss and --column_loss need a config like base10_mul_stream_5x5_rev": (
                 (self.running_sum_loss or self.column_loss) and not (long_multiplication and numerals.widths)
             ),
@@ -132,9 +138,11 @@ class RunSettings:
     def splits(self) -> list[str]:
         return list(dict.fromkeys(split.strip() for split in self.eval_splits.split(",")))
 
-    def corpus(self) -> Corpus:
+    def corpus(self, thinning: tuple[int, int] | None = None) -> Corpus:
         """The run's corpus, once it is known to have the splits that the run will score."""
-        corpus = Corpus(self.dataset_config, self.dataset_seed, Easing(self.zeroed_digit_share, self.simple_digits))
+        corpus = Corpus(
+            self.dataset_config, self.dataset_seed, Easing(self.zeroed_digit_share, self.simple_digits, thinning)
+        )
         for split in self.splits:
             corpus.check_split(split)
         if "train" in self.splits and "train" not in corpus.splits and not self.max_eval_samples:
@@ -160,6 +168,7 @@ _POSITIVE = {
     *INITIALIZATION,
     *(
         "simple_digits",
+        "thin_simple_by",
         "lora_rank",
         "tokens_per_step",
         "pack_length",

@@ -106,9 +106,7 @@ class ArithmeticTrainer(Trainer):
         """Decode and score the validation split, for `--eval_strategy`."""
         arguments = self.args
         batch_size = self._settings.training.get("per_device_eval_batch_size")
-        table = shared_predictions_table(
-            self._stock, self._corpus, self.eval_dataset, batch_size, arguments.process_index, arguments.world_size
-        )
+        table = shared_predictions_table(self._stock, self._corpus, self.eval_dataset, arguments, batch_size)
         metrics = {f"eval_{name}": value for name, value in summarize(table).items() if value is not None}
         metrics["eval_loss"] = float(
             np.nanmean(teacher_forced(self._stock, self._corpus.encode(self.eval_dataset)).losses)

@@ -67,7 +67,7 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             "dataset_config": settings.dataset_config,
             "parameters": model.num_parameters(),
             "train": asdict(trainer.progress),
-            **_score(model, corpus, settings, folder, ranks),
+            **_score(model, corpus, settings, folder, arguments),
         }
         if ranks.is_main_process:
             _save(model, corpus, settings, folder, results)
@@ -93,15 +93,15 @@ def _record(arguments: TrainingArguments) -> dict[str, Any]:
 
 
 def _score(
-    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, ranks: PartialState
+    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, arguments: TrainingArguments
 ) -> dict[str, Any]:
     metrics, cells = {}, {}
     batch_size = settings.training.get("per_device_eval_batch_size")
     for split in settings.splits:
         problems = corpus.problems(split, settings.max_eval_samples)
-        table = shared_predictions_table(model, corpus, problems, batch_size, ranks.process_index, ranks.num_processes)
+        table = shared_predictions_table(model, corpus, problems, arguments, batch_size)
         metrics[split], cells[split] = summarize(table), summarize_cells(table)
-        if ranks.is_main_process:
+        if arguments.process_index == 0:
             folder.write_predictions(split, table)
     return {"metrics": metrics, "cells": cells}
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from numeral_arith.analysis.reports.comparison import comparison_figure, example_answers, length_figure
 from numeral_arith.analysis.reports.runs import group_runs, load_runs, runs_table
-from numeral_arith.analysis.reports.style import BASE_COLOURS, save_figure, write_csv, write_page
+from numeral_arith.analysis.reports.style import BASE_COLOURS, PAGE, save_figure, write_csv, write_page
 from numeral_arith.files import claim
 
-PAGE = "index.html"
 # Past this many settings, a page shows the grids and examples of the first ones only.
 _DETAILED_GROUPS = 12
 

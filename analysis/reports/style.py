@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from numeral_arith.files import replacing, write_text
 
+PAGE = "index.html"
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
 BASE_COLOURS = {10: "#0072B2", 100: "#E69F00", 1000: "#CC79A7"}
 
@@ -52,10 +53,10 @@ def percent_map(axis: Axes, shares: np.ndarray, columns: Sequence[Any], rows: Se
 def save_figure(stem: Path, figure: Figure, rows: Sequence[Mapping[str, Any]]) -> str:
     """Write a figure as PNG and PDF, and its numbers as CSV. Return the PNG as a data URI, for a page to embed."""
     for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-        with replacing(stem.with_suffix(f".{suffix}")) as scratch:
+        with replacing(Path(f"{stem}.{suffix}")) as scratch:
             figure.savefig(scratch, format=suffix, dpi=130, metadata=metadata)
-    write_csv(stem.with_suffix(".csv"), rows)
-    return "data:image/png;base64," + base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()
+    write_csv(Path(f"{stem}.csv"), rows)
+    return "data:image/png;base64," + base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -8,9 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from numeral_arith.analysis.dissection import dissect as dissect
     from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
     from numeral_arith.commands.demo import demo as demo
+    from numeral_arith.commands.sweep import sweep as sweep
     from numeral_arith.commands.train import train as train
     from numeral_arith.dataset_builder.builder import NumeralArith as NumeralArith
     from numeral_arith.dataset_builder.builder import load_corpus as load_corpus
@@ -25,12 +27,14 @@ _HOMES = {
     "NumeralArith": "dataset_builder.builder",
     "build": "commands.build",
     "demo": "commands.demo",
+    "dissect": "analysis.dissection",
     "evaluate": "trainer_scripts.saved_models",
     "load_corpus": "dataset_builder.builder",
     "load_tokenizer": "dataset_builder.tokenization",
     "predict": "trainer_scripts.saved_models",
     "report": "analysis.reports.report",
     "score_predictions": "metrics.summary",
+    "sweep": "commands.sweep",
     "train": "commands.train",
 }
 __all__ = list(_HOMES)

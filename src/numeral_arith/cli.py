@@ -51,7 +51,7 @@ def demo(
 
     Takes a few minutes and needs no download. Any flag of `train` applies to all three runs.
     """
-    from numeral_arith.analysis.reports.report import PAGE
+    from numeral_arith.analysis.reports.style import PAGE
 
     results = numeral_arith.demo(output_dir=output_dir, **_run_flags(context.args))
     _print_scores(
@@ -130,6 +130,62 @@ def report(
 ) -> None:
     """Make figures, tables and one HTML page from finished runs."""
     print(numeral_arith.report(folder, output_dir=output_dir))
+
+
+@app.command()
+def dissect(
+    model: Model,
+    problems: Annotated[list[str] | None, Argument(help="Examples for the attention maps, such as '47134*9'.")] = None,
+    output_dir: Annotated[Path | None, _option("output_dir", "Default: runs/dissect/NAME.")] = None,
+    split: Annotated[str, Option(help="Where the problems come from.")] = "validation",
+    max_eval_samples: Annotated[int, _option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
+) -> None:
+    """Look inside a model: attention, head ablations, accuracy by subtask."""
+    print(
+        numeral_arith.dissect(
+            model, problems or (), output_dir=output_dir, split=split, max_eval_samples=max_eval_samples
+        )
+    )
+
+
+@app.command(context_settings=_TAKES_RUN_FLAGS)
+def sweep(
+    context: typer.Context,
+    study: Annotated[str | None, Argument(help="A name from --list, or a YAML file.")] = None,
+    output_dir: Annotated[Path | None, _option("output_dir", "Default: runs/STUDY. Studies can share one.")] = None,
+    jobs: Annotated[int | None, Option(help="Runs at a time. Default: one for each core, or one on a GPU.")] = None,
+    list_studies: Annotated[bool, Option("--list", help="List the named studies.")] = False,
+    dry_run: Annotated[bool, _option("dry_run", "List the runs with their sizes, and train nothing.")] = False,
+) -> None:
+    """Train a grid of runs, and write its table and figure.
+
+    Finished runs are skipped and broken ones resumed. Any flag of `train` after STUDY applies to every run.
+    """
+    from numeral_arith.trainer_scripts.studies import load_study, study_names
+
+    if list_studies:
+        _print_table(
+            [
+                {"study": name, "runs": len(load_study(name).points), "": load_study(name).description}
+                for name in study_names()
+            ]
+        )
+        return
+    if study is None:
+        raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
+    rows = numeral_arith.sweep(study, output_dir=output_dir, jobs=jobs, dry_run=dry_run, **_run_flags(context.args))
+    headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "run"]
+    _print_table(rows if dry_run else [{name: row[name] for name in headline} for row in rows])
+
+
+def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    def text(value: Any) -> str:
+        return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
+
+    lines = [list(rows[0]), *([text(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
 def _run_flags(arguments: Sequence[str]) -> dict[str, Any]:

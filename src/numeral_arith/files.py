@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees half of one, and only into folders that we made."""
+"""Files: read with clear errors, written so that nobody sees half of one, and only into folders that we made."""
 
 import json
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from numeral_arith.errors import InputError, first_line
 
@@ -47,6 +49,18 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is missing") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged: {first_line(error)}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} must hold `name: value` lines")
+    return values or {}
 
 
 def check_ours(folder: Path, marker: str, flag: str = "--output_dir") -> None:

@@ -4,7 +4,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.trainer_scripts.setting_sources import read_yaml, resolve
+from numeral_arith.analysis.learning_curves import LearningCurves
+from numeral_arith.files import read_yaml
+from numeral_arith.trainer_scripts.setting_sources import resolve
 from numeral_arith.trainer_scripts.settings import RunSettings
 from numeral_arith.trainer_scripts.training import run
 
@@ -19,4 +21,4 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
 
 
 def train_resolved(settings: RunSettings) -> dict[str, Any]:
-    return run(settings)
+    return run(settings, [LearningCurves(settings.corpus(), settings.curve_steps)] if settings.curve_steps else [])

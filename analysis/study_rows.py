@@ -1,0 +1,39 @@
+"""A finished run's row in its study's table."""
+
+from typing import Any
+
+from numeral_arith.analysis.accuracy import token_accuracy
+from numeral_arith.analysis.subtasks import AnswerLabels
+from numeral_arith.dataset_builder.configs import renamed
+from numeral_arith.metrics.summary import summarize
+from numeral_arith.trainer_scripts.evaluation import predictions_table
+from numeral_arith.trainer_scripts.run_folder import RunFolder
+from numeral_arith.trainer_scripts.saved_models import SavedModel
+from numeral_arith.trainer_scripts.studies import Study
+
+# The rows behind the figures that a run does not store.
+_EXTRA_ROWS = 5000
+
+
+def study_row(study: Study, folder: RunFolder) -> dict[str, Any]:
+    """The first scored split's metrics under their own names, and those of other splits and test sets with a prefix."""
+    results = folder.results()
+    (split, scores), *others = results["metrics"].items()
+    row = {"run": folder.path.name, "parameters": results["parameters"]}
+    row |= {f"train_{name}": value for name, value in results["train"].items()} | {"split": split} | scores
+    row |= {f"{other}_split_{name}": value for other, more in others for name, value in more.items()}
+    if not (study.by_place or study.also_test_on):
+        return row
+
+    saved, limit = SavedModel.open(folder.path), min(scores["rows"], _EXTRA_ROWS)
+    for name, changes in study.also_test_on.items():
+        corpus = saved.corpus_named(renamed(saved.corpus.config.name, changes))
+        table = predictions_table(saved.model, corpus, corpus.problems(split, limit))
+        row[f"{name}_exact_match_accuracy"] = summarize(table)["exact_match_accuracy"]
+    if study.by_place:
+        places = token_accuracy(saved.model, AnswerLabels.of(saved.corpus, saved.corpus.problems(split, limit)))[
+            "places"
+        ]
+        kinds = ("teacher_forced", "generated", "majority")
+        row |= {f"{place['name']}_{kind}": place[kind] for kind in kinds for place in places}
+    return row

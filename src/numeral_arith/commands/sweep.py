@@ -1,0 +1,75 @@
+"""Train a study's runs, and write its table and figure."""
+
+import logging
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numeral_arith.analysis.reports.study_figure import study_figure
+from numeral_arith.analysis.reports.style import save_figure
+from numeral_arith.analysis.study_rows import study_row
+from numeral_arith.commands.train import train_resolved
+from numeral_arith.errors import InputError, first_line
+from numeral_arith.files import claim
+from numeral_arith.trainer_scripts.batches import StepPlan
+from numeral_arith.trainer_scripts.machine import training_arguments
+from numeral_arith.trainer_scripts.studies import Study, load_study
+from numeral_arith.trainer_scripts.sweeps import Job, plan_jobs, work_through
+
+logger = logging.getLogger(__name__)
+
+
+def sweep(
+    study: str | PathLike[str],
+    *,
+    output_dir: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    dry_run: bool = False,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """Train each run of a named or YAML study that has not finished. Write `STUDY.csv`, `.png` and `.pdf`.
+
+    Returns the table's rows, or with `dry_run` each run's size. Further keywords are run settings, and apply to every
+    run. A failed run does not stop the others: the table is written without it, and then the failure is raised.
+    With `jobs` above 1, a calling script needs the `if __name__ == "__main__"` guard of `multiprocessing`.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be above 0, not {jobs}")
+    loaded = load_study(study)
+    root = Path(output_dir or Path("runs") / loaded.name)
+    planned = plan_jobs(loaded, root, settings)
+    if dry_run:
+        return [_size(job) for job in planned]
+
+    claim(root, ".numeral-arith-sweep")
+    distinct = list({job.folder: job for job in planned}.values())
+    outcomes = {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, loaded), jobs)}
+    failures = {folder: outcome for folder, outcome in outcomes.items() if isinstance(outcome, BaseException)}
+    rows = [job.labels | outcomes[job.folder] for job in planned if job.folder not in failures]
+    if rows:
+        save_figure(root / loaded.name, study_figure(loaded, rows), rows)
+        logger.info("Wrote %s.csv, .png and .pdf", root / loaded.name)
+    if failures:
+        folder, error = next(iter(failures.items()))
+        raise InputError(f"{len(failures)} of {len(distinct)} runs failed, first {folder.path}: {first_line(error)}")
+    return rows
+
+
+def _train(study: Study, job: Job) -> dict[str, Any]:
+    if not job.folder.finished:
+        train_resolved(job.settings)
+    return study_row(study, job.folder)
+
+
+def _size(job: Job) -> dict[str, Any]:
+    plan = StepPlan(job.settings.corpus(), job.settings, training_arguments(job.settings))
+    rows, tokens = plan.totals()
+    state = "finished" if job.folder.finished else "started" if job.folder.path.exists() else "new"
+    return job.labels | {
+        "steps": plan.steps,
+        "rows": rows,
+        "tokens": tokens,
+        "state": state,
+        "run": job.folder.path.name,
+    }

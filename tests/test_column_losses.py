@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.trainer_scripts.column_losses import ColumnLosses
+from numeral_arith.trainer_scripts.setting_sources import resolve
+from tests.helpers import problems_of, random_model
+
+CONFIG = "base10_mul_2p5_2x2_rev"
+
+
+@pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
+def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
+    """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
+    corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
+    losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}))
+    truths = {
+        "running": torch.tensor([42, 84, 40, 4]) / 40,
+        "sum": torch.tensor([42, 80, 32, 0]) / 40,
+        "digit": 50 * torch.eye(10)[[2, 0, 2, 0]],
+        "products": 50 * torch.eye(10)[[2, 0, 6, 4, 0, 2, 0, 0]],
+    }
+    for name in losses.heads:
+        losses.heads[name] = nn.Identity()
+        losses.heads[name].register_forward_hook(lambda *_, name=name: truths[name].view(1, 4, -1))
+
+    def loss(a, b):
+        ids = torch.from_numpy(corpus.encode(problems_of((a, b))).ids[:, :-1].astype(np.int64))
+        with losses.recording(model) as states:
+            model(ids)
+        return losses(states, ids).item()
+
+    assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.5

@@ -1,0 +1,120 @@
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+import numeral_arith
+from numeral_arith import InputError
+from numeral_arith.trainer_scripts.models import model_config
+from numeral_arith.trainer_scripts.run_folder import find_runs
+from numeral_arith.trainer_scripts.studies import load_study, study_names
+from numeral_arith.trainer_scripts.sweeps import plan_jobs
+from tests.helpers import QUICK, snapshot
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(**content):
+        Path("study.yaml").write_text(yaml.safe_dump({"settings": QUICK} | content, sort_keys=False))
+        return "study.yaml"
+
+    return write
+
+
+def run_files():
+    return {path: state for run in find_runs(Path("runs")) for path, state in snapshot(run.path).items()}
+
+
+@pytest.mark.parametrize("name", study_names())
+def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path):
+    jobs = plan_jobs(load_study(name), tmp_path, {})
+    assert len({job.folder for job in jobs}) == len(jobs) > 1
+    for job in jobs:
+        config = model_config(job.settings)
+        assert config.hidden_size % config.num_attention_heads == 0
+        assert not (job.settings.running_sum_loss or job.settings.column_loss)
+
+
+def test_the_authors_width_is_rounded_down_to_the_heads(tmp_path):
+    jobs = plan_jobs(load_study("heads-paper"), tmp_path, {})
+    assert [model_config(job.settings).hidden_size for job in jobs[::2]] == [512, 512, 510, 512, 510, 510]
+
+
+def test_a_sweep_trains_each_run_once_and_never_reuses_other_settings(study):
+    file = study(grid={"base": [10, 100], "order": {"ordinal": {}, "reversed": {"reverse": True}}})
+    sizes = numeral_arith.sweep(file, dry_run=True)
+    assert not Path("runs").exists()
+    rows = numeral_arith.sweep(file, jobs=1)
+    configs = ["base10_add_2p7_d2", "base10_add_2p7_d2_rev", "base100_add_2p7_d2", "base100_add_2p7_d2_rev"]
+    assert [row["run"].split("-")[0] for row in rows] == configs
+    for size, row in zip(sizes, rows, strict=True):
+        assert (size["steps"], size["rows"]) == (row["train_steps"], row["train_rows"])
+        assert size["tokens"] == pytest.approx(row["train_tokens"], rel=0.05)
+    table = csv.DictReader(Path("runs/study/study.csv").read_text().splitlines())
+    assert [line["order"] for line in table] == ["ordinal", "reversed"] * 2
+
+    before = run_files()
+    assert numeral_arith.sweep(file) == rows and run_files() == before
+    longer = numeral_arith.sweep(file, jobs=1, max_steps=7)
+    assert [row["train_steps"] for row in longer] == [7] * 4 and before.items() <= run_files().items()
+
+
+def test_a_failed_run_is_reported_and_the_others_go_on(study):
+    with pytest.raises(InputError, match=r"1 of 2 runs failed.*loss is nan"):
+        numeral_arith.sweep(study(grid={"learning_rate": [1e30, 1e-3]}), jobs=1)
+    assert len(find_runs(Path("runs"))) == len(Path("runs/study/study.csv").read_text().splitlines()) - 1 == 1
+
+
+def test_places_and_further_test_sets(study):
+    settings = QUICK | {"dataset_config": "base10_mul_stream_2x2"}
+    file = study(settings=settings, grid={"mask": ["d0", "dd"]}, by_place=True, also_test_on={"units": {"mask": "0d"}})
+    tens, full = numeral_arith.sweep(file, jobs=1)
+    assert tens["A0_majority"] == 1 > full["A0_majority"]
+    other = numeral_arith.evaluate(
+        f"runs/study/{full['run']}", dataset_config="base10_mul_stream_2x2_mask0d", max_eval_samples=20
+    )
+    assert full["units_exact_match_accuracy"] == other["exact_match_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ({"gird": {}}, "did you mean 'grid'"),
+        ({}, "needs a `grid`"),
+        ({"grid": {"seed": 3}}, "must be a list"),
+        ({"grid": {"sed": [1]}}, "did you mean 'seed'"),
+        ({"grid": {"base": [10, 16]}}, "unknown config"),
+        ({"grid": {"seed": [1]}, "extends": "hedas"}, "did you mean 'heads'"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_training(study, content, cause):
+    with pytest.raises(InputError, match=cause):
+        numeral_arith.sweep(study(**content))
+    assert not Path("runs").exists()
+
+
+def test_the_command_lists_and_previews(cli):
+    assert all(name in cli("sweep", "--list")[1] for name in study_names())
+    code, out, _ = cli("sweep", "refinements", "--dry-run", "--max_steps", 10)
+    assert code == 0 and out.count(" 640 ") == 8
+
+
+@pytest.mark.slow
+def test_a_killed_sweep_finishes_without_repeating_a_run(study):
+    file = study(settings=QUICK | {"max_steps": 60, "save_steps": 10}, grid={"seed": [1, 2, 3, 4, 5, 6]})
+    command = [sys.executable, "-m", "numeral_arith", "sweep", file, "--jobs", "2"]
+    with subprocess.Popen(command) as first:
+        while first.poll() is None and not list(Path().glob("runs/study/*/results.json")):
+            time.sleep(0.05)
+        first.kill()
+    done = {path: path.stat().st_mtime_ns for path in Path().glob("runs/study/*/results.json")}
+    assert 0 < len(done) < 6
+    subprocess.run(command, check=True)
+    assert len(find_runs(Path("runs"))) == 6
+    assert all(path.stat().st_mtime_ns == written for path, written in done.items())

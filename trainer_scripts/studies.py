@@ -1,0 +1,96 @@
+"""Studies: a grid of runs, described in YAML. docs/sweeps.md has the format. Reading one needs no torch."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numeral_arith.errors import InputError, unknown
+from numeral_arith.files import read_yaml
+
+STUDIES = Path(__file__).parent / "studies"
+MAX_RUNS = 10_000
+_KEYS = {"description": str, "extends": str, "settings": dict, "grid": dict, "by_place": bool, "also_test_on": dict}
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run of a grid: its label on each axis, and the settings that those stand for."""
+
+    labels: dict[str, Any]
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    description: str
+    settings: dict[str, Any]
+    points: list[Point]
+    # Add each answer place's accuracy to the table.
+    by_place: bool
+    # Further test sets, by name: each is a change to the run's config name.
+    also_test_on: dict[str, dict[str, Any]]
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.points[0].labels)
+
+
+def study_names() -> list[str]:
+    return sorted(path.stem for path in STUDIES.glob("*.yaml"))
+
+
+def load_study(study: str | PathLike[str]) -> Study:
+    path = _path_of(str(study))
+    content = _content(path)
+    axes = {str(axis): _choices(str(axis), values) for axis, values in content.get("grid", {}).items()}
+    runs = math.prod(map(len, axes.values()))
+    if not axes or runs > MAX_RUNS:
+        raise InputError(f"{path} needs a `grid` with at least one axis and at most {MAX_RUNS:,} runs")
+    points = [
+        Point(
+            {axis: label for axis, (label, _) in zip(axes, choice, strict=True)},
+            {name: value for _, settings in choice for name, value in settings.items()},
+        )
+        for choice in product(*axes.values())
+    ]
+    extra = content.get("also_test_on", {})
+    if not all(isinstance(changes, dict) for changes in extra.values()):
+        raise InputError(f"each entry of `also_test_on` in {path} must be like `name: {{mask: 0000d}}`")
+    return Study(
+        path.stem, content.get("description", ""), content["settings"], points, content.get("by_place", False), extra
+    )
+
+
+def _path_of(study: str) -> Path:
+    if study.endswith((".yaml", ".yml")):
+        return Path(study)
+    if study not in study_names():
+        raise unknown("study", study, study_names())
+    return STUDIES / f"{study}.yaml"
+
+
+def _content(path: Path) -> dict[str, Any]:
+    """A study's keys, over those of the named study that it extends. `settings` are merged; other keys are replaced."""
+    content = read_yaml(path)
+    for key, value in content.items():
+        if key not in _KEYS:
+            raise unknown("study key", str(key), _KEYS)
+        if not isinstance(value, _KEYS[key]):
+            raise InputError(f"`{key}` in {path} must be a {_KEYS[key].__name__}, not {value!r}")
+    if "extends" in content and content["extends"] not in study_names():
+        raise unknown("study", content["extends"], study_names())
+    parent = _content(_path_of(content["extends"])) if "extends" in content else {}
+    return parent | content | {"settings": parent.get("settings", {}) | content.get("settings", {})}
+
+
+def _choices(axis: str, values: Any) -> list[tuple[Any, Mapping[str, Any]]]:
+    if values and isinstance(values, list):
+        return [(value, {axis: value}) for value in values]
+    if values and isinstance(values, dict) and all(isinstance(settings, dict) for settings in values.values()):
+        return list(values.items())
+    raise InputError(f"the axis `{axis}` must be a list of values, or labels that each hold some settings")
