@@ -10,7 +10,8 @@ from benchmarks.harness import Side
 SUITES = {
     "help": ("data", "run_help"),
     "score": ("data", "run_score"),
-    "growth": ("data", "run_growth"),
+    "build-growth": ("data", "run_growth"),
+    "train-growth": ("training", "run_growth"),
     "build": ("data", "run_build"),
     "decode": ("decoding", "run"),
     "train": ("training", "run"),

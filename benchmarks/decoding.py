@@ -62,13 +62,24 @@ def generate(name: str, repeats: int) -> Side:
     return rates(lambda: work(best, len(prompts)), len(prompts), repeats, f"batches of {best}")
 
 
+def closest_call(name: str, row: int) -> float:
+    """The smallest gap between the two top logits while `generate` answers a row. A tie can fall either way."""
+    saved = SavedModel.open(WORK / name)
+    rows = saved.corpus.encode(saved.corpus.problems("test", ROWS)[row : row + 1])
+    prompt = torch.from_numpy(rows.ids[rows.is_prompt][None]).long().to(saved.model.device)
+    logits = saved.model.generate(prompt, output_logits=True, return_dict_in_generate=True).logits
+    return float(-torch.cat(logits).topk(2).values.diff().max())
+
+
 def run(repeats: int) -> Iterator[Row]:
     for name, target in (("right", 4), ("wrong", 1.5)):
         isolated(prepare, name)
         tuned, plain = isolated(ours, name, repeats), isolated(generate, name, repeats)
         predictions, accuracy = tuned.output
-        differing = sum(mine != theirs for mine, theirs in zip(predictions, plain.output, strict=True))
-        tuned.note = f"{differing} answers differ"
+        differing = [row for row, answer in enumerate(predictions) if answer != plain.output[row]]
+        tuned.note = f"differing answers: {len(differing)}"
+        if differing:
+            tuned.note += f", at logit gaps up to {max(closest_call(name, row) for row in differing):.0e}"
         yield Row(
             f"Decode and score, {accuracy:.1%} right", "problems/s", tuned, "generate, left-padded", plain, target
         )

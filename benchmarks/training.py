@@ -21,6 +21,7 @@ from transformers import (
 from benchmarks.harness import Row, Side, isolated, rates
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.tokenization import build_tokenizer
+from numeral_arith.trainer_scripts.batches import StepPlan
 from numeral_arith.trainer_scripts.machine import training_arguments
 from numeral_arith.trainer_scripts.models import build_model, model_config
 from numeral_arith.trainer_scripts.setting_sources import resolve
@@ -29,9 +30,9 @@ from numeral_arith.trainer_scripts.trainer import ArithmeticTrainer
 CONFIG = "base10_mul_2p13"
 PYTHIA, DEMO = "EleutherAI/pythia-70m", "tiny-neox"
 STEP_ROWS = 64
-# Steps in each repeat. One more such stretch comes first, as a warm-up.
+# Steps in each repeat. Two more such stretches come first, as a warm-up.
 STEPS = {PYTHIA: 1, DEMO: 12}
-TRL_LENGTHS = {PYTHIA: (128, 256, 512), DEMO: (128, 256, 512)}
+TRL_LENGTHS = (256, 512, 768, 1536)
 
 
 class _Clock(TrainerCallback):
@@ -44,7 +45,7 @@ class _Clock(TrainerCallback):
 
 def _shared(name: str, repeats: int) -> dict[str, Any]:
     return {
-        "max_steps": STEPS[name] * (repeats + 1),
+        "max_steps": STEPS[name] * (repeats + 2),
         "learning_rate": 2e-4,
         "save_strategy": "no",
         "disable_tqdm": True,
@@ -71,7 +72,9 @@ def _timed(trainer: Trainer, name: str, step_rows: float = STEP_ROWS, note: str 
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(clock)
     trainer.train()
-    return Side([steps * step_rows / (end - start) for start, end in pairwise(clock.times[steps - 1 :: steps])], note)
+    return Side(
+        [steps * step_rows / (end - start) for start, end in pairwise(clock.times[2 * steps - 1 :: steps])], note
+    )
 
 
 def ours(name: str, repeats: int) -> Side:
@@ -137,6 +140,18 @@ def matrix_multiply(repeats: int) -> Side:
     return max(map(measure, (2048, 4096)), key=lambda side: side.rate)
 
 
+def first_step(scale: int, repeats: int) -> Side:
+    """All that training does with the whole corpus: sample it, shuffle it, and start on the first rows."""
+    settings = resolve({"dataset_config": f"base10_mul_2p{scale}"})
+    arguments = training_arguments(settings)
+    return rates(lambda: len(StepPlan(settings.corpus(), settings, arguments).rows(0)), 2**scale, repeats)
+
+
+def run_growth(repeats: int) -> Iterator[Row]:
+    small, large = (isolated(first_step, scale, repeats) for scale in (20, 22))
+    yield Row("Start training on 2^22 rows", "rows/s", large, "our own 2^20 rows", small, None)
+
+
 def run(repeats: int) -> Iterator[Row]:
     for name, label in ((PYTHIA, "Pythia-70m"), (DEMO, "the demo model")):
         work, tuned = f"Train {label}", isolated(ours, name, 2 * repeats)
@@ -154,9 +169,7 @@ def run(repeats: int) -> Iterator[Row]:
                 work, "problems/s", tuned, "Trainer, padded, 50,304 tokens", isolated(padded, name, True, repeats), 7
             )
         yield Row(work, "problems/s", tuned, "Trainer, padded, compact", isolated(padded, name, False, repeats), 2)
-        best = max(
-            (isolated(trl, name, "bfd", length, repeats) for length in TRL_LENGTHS[name]), key=lambda side: side.rate
-        )
+        best = max((isolated(trl, name, "bfd", length, repeats) for length in TRL_LENGTHS), key=lambda side: side.rate)
         yield Row(work, "problems/s", tuned, "TRL, rows kept apart (bfd)", best, 1.2)
         yield Row(
             work,

@@ -59,7 +59,7 @@ class Corpus:
         """A split, or its first `limit` rows."""
         self.check_split(split)
         if split != "train":
-            return self._sampler.held_out(split)[:limit]
+            return self._sampler.held_out(split, limit)
         if rows := self.config.train_rows:
             return self._sampler.train(min(rows, limit or rows))
         if limit is None:

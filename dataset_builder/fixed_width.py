@@ -54,9 +54,10 @@ class FixedWidth:
     def held_out_splits(self) -> list[str]:
         return [split for split in ("validation", "test") if self._order.size > 10_000 or len(self.held_out(split))]
 
-    def held_out(self, split: str) -> Problems:
+    def held_out(self, split: str, limit: int | None = None) -> Problems:
         """Distinct problems of the split's pool, in uniformly random order. None is made simple."""
         pool, most = _POOLS[split]
+        most = min(most, limit or most)
         parts, found = [], 0
         for start in range(0, self._order.size, _CHUNK):
             a, free = self._order.pairs(np.arange(start, min(start + _CHUNK, self._order.size)))

@@ -94,13 +94,16 @@ class LengthGrid:
         }
         return [split for split in present if present[split]]
 
-    def held_out(self, split: str) -> Problems:
-        if split == "extrapolation":
-            return self._deal(split, self._longer_cells, [EXTRAPOLATION_PER_CELL] * len(self._longer_cells), Cell.at)
-        if split == "test":
-            return self._deal(split, self._cells, [cell.test_rows for cell in self._cells], Cell.at)
-        counts = [cell.validation_rows for cell in self._cells]
-        return self._deal(split, self._cells, counts, lambda cell, ranks: cell.at(ranks + cell.test_rows))
+    def held_out(self, split: str, limit: int | None = None) -> Problems:
+        cells = self._longer_cells if split == "extrapolation" else self._cells
+        counts = [
+            {"extrapolation": EXTRAPOLATION_PER_CELL, "test": cell.test_rows, "validation": cell.validation_rows}[split]
+            for cell in cells
+        ]
+        after_test = split == "validation"
+        return self._deal(split, cells, counts, lambda cell, ranks: cell.at(ranks + after_test * cell.test_rows))[
+            :limit
+        ]
 
     def train(self, rows: int) -> Problems:
         """The first `rows` distinct training pairs. The other cells make up for those that run out."""

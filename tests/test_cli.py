@@ -79,6 +79,7 @@ def test_evaluate_prints_json(cli, trained):
         ("train --hidden_act gleu", "did you mean 'gelu'"),
         ("train --tokens_per_step 3", "longest row"),
         ("train --model_name_or_path ./tiny-neo", "did you mean 'tiny-neox'"),
+        ("train --hidden_size 1000000", "GB of memory"),
         ("train missing.yaml", "cannot read missing.yaml"),
         ("demo --recipe nope", "unknown recipe"),
         ("evaluate nowhere", "not a run folder"),

@@ -138,6 +138,19 @@ def test_a_diverged_run_fails_without_a_score(tmp_path):
     assert not RunFolder(tmp_path).finished
 
 
+def test_a_bf16_run_is_scored_in_float32(tmp_path, monkeypatch):
+    precisions = []
+
+    def watched_build(*arguments):
+        model, mapping = build_model(*arguments)
+        model.lm_head.register_forward_hook(lambda _, __, logits: precisions.append(logits.dtype))
+        return model, mapping
+
+    monkeypatch.setattr(training, "build_model", watched_build)
+    numeral_arith.train(**QUICK, bf16=True, output_dir=tmp_path)
+    assert set(precisions[:6]) == {torch.bfloat16} and set(precisions[6:]) == {torch.float32}
+
+
 def test_validation_during_training_can_pick_the_best_model(tmp_path):
     options = {"eval_strategy": "epoch", "save_strategy": "epoch", "load_best_model_at_end": True, "max_steps": 24}
     options |= {"metric_for_best_model": "loss", "greater_is_better": True, "keep_checkpoints": True}

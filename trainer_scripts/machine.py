@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
-from transformers import TrainingArguments
+from transformers import PreTrainedConfig, TrainingArguments
 from transformers.utils.logging import set_tqdm_hook
 
 from numeral_arith.errors import InputError, first_line
@@ -19,8 +20,14 @@ from numeral_arith.trainer_scripts.settings import RunSettings
 
 logger = logging.getLogger(__name__)
 
-# Batches are planned and packed from arrays, without a `DataLoader` or a sampler.
-_WITHOUT_EFFECT = ("auto_find_batch_size", "train_sampling_strategy", "dataloader_num_workers", "ignore_data_skip")
+# Batches are planned and packed from arrays, without a `DataLoader` or a sampler, and resuming restores our own state.
+_WITHOUT_EFFECT = (
+    "restore_callback_states_from_checkpoint",
+    "auto_find_batch_size",
+    "train_sampling_strategy",
+    "dataloader_num_workers",
+    "ignore_data_skip",
+)
 
 
 def default_device() -> torch.device:
@@ -73,6 +80,22 @@ def training_arguments(settings: RunSettings) -> TrainingArguments:
     # Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch.
     arguments._n_gpu = min(arguments.n_gpu, 1)
     return arguments
+
+
+def check_memory(config: PreTrainedConfig, bytes_per_weight: int) -> None:
+    """Refuse a model whose blocks alone cannot fit in this machine's memory, before the system kills the process."""
+    if default_device().type != "cpu":
+        return
+    width = config.hidden_size
+    inner = getattr(config, "intermediate_size", None) or getattr(config, "n_inner", None) or 4 * width
+    needed, present = (
+        bytes_per_weight * config.num_hidden_layers * width * (4 * width + 2 * inner),
+        psutil.virtual_memory().total,
+    )
+    if needed > present:
+        raise InputError(
+            f"this model needs over {needed / 1e9:,.0f} GB of memory, but there are {present / 1e9:.0f}; shrink it"
+        )
 
 
 def describe(device: torch.device) -> str:

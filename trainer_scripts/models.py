@@ -23,6 +23,7 @@ from transformers.activations import ACT2CLS
 from numeral_arith.dataset_builder.numerals import EOS, PAD, NumeralFormat
 from numeral_arith.errors import InputError, first_line, nearest, unknown
 from numeral_arith.trainer_scripts.anatomy import check_family
+from numeral_arith.trainer_scripts.machine import check_memory
 from numeral_arith.trainer_scripts.settings import BUILT_IN_MODELS, SHAPE, RunSettings
 from numeral_arith.trainer_scripts.vocabulary import adopt_vocabulary
 
@@ -37,6 +38,8 @@ def build_model(settings: RunSettings, numerals: NumeralFormat) -> tuple[PreTrai
     """The model in float32 and, if it is pretrained, the old rows that each of its tokens started from."""
     name, mapping = settings.model_name_or_path, None
     config = model_config(settings)
+    # A weight that trains also has a gradient and at least one moment, all in float32.
+    check_memory(config, bytes_per_weight=4 if settings.use_peft else 12)
     if settings.init == "pretrained":
         with _loading(name):
             model = AutoModelForCausalLM.from_pretrained(

@@ -118,4 +118,6 @@ class ArithmeticTrainer(Trainer):
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights merged in and the training-only heads gone."""
         ColumnLosses.detach(self._stock)
+        # Without its mixed-precision wrapper, the model scores here as it will when it is loaded again.
+        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         return self.model.merge_and_unload() if self._settings.use_peft else self._stock
