@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.dataset_builder.digits import offsets
-from numeral_arith.dataset_builder.fixed_width import Easing, FixedWidth
+from numeral_arith.dataset_builder.fixed_width import FixedWidth, TrainingMix
 from numeral_arith.dataset_builder.length_grid import LengthGrid
 from numeral_arith.dataset_builder.numerals import GAP, IGNORE, Rows
 from numeral_arith.dataset_builder.problems import Problems
@@ -30,13 +30,13 @@ _TABLE_ROWS = 2**15
 class Corpus:
     """The splits of one config."""
 
-    def __init__(self, name: str, seed: int = 0, easing: Easing | None = None) -> None:
+    def __init__(self, name: str, seed: int = 0, mix: TrainingMix | None = None) -> None:
         self.config = config = CorpusConfig.parse(name)
         self.numerals = config.numerals
         self.seed = seed
         self._sampler = (
             FixedWidth(
-                self.numerals.widths, config.mask, config.simple_percent, seed, config.nomirror, easing or Easing()
+                self.numerals.widths, config.mask, config.simple_percent, seed, config.nomirror, mix or TrainingMix()
             )
             if self.numerals.widths
             else LengthGrid(config.longest, seed, config.nomirror)

@@ -20,11 +20,13 @@ _CHUNK = 2**17
 
 
 @dataclass(frozen=True)
-class Easing:
-    """Ways to make training rows easier that a config's name does not state. Held-out rows never change."""
+class TrainingMix:
+    """Changes to the training rows that a config's name does not state. Held-out rows never change."""
 
     # The share of the multiplicand's digits that is set to zero.
     zeroed_digit_share: float = 0.0
+    # The share of rows in which every digit is the largest of three draws. Uniform rows rarely have large column sums.
+    large_digit_share: float = 0.0
     # A simple sample keeps from one multiplier digit up to this many, uniformly.
     simple_digits: int = 1
     # Between these two rows of the stream, the simple share falls linearly to a fifth of itself, and then stays there.
@@ -33,7 +35,13 @@ class Easing:
 
 class FixedWidth:
     def __init__(
-        self, widths: tuple[int, int], mask: str | None, simple_percent: int, seed: int, nomirror: bool, easing: Easing
+        self,
+        widths: tuple[int, int],
+        mask: str | None,
+        simple_percent: int,
+        seed: int,
+        nomirror: bool,
+        mix: TrainingMix,
     ) -> None:
         self._a_width = widths[0]
         self._free_places = np.array(
@@ -42,7 +50,7 @@ class FixedWidth:
         self._simple_percent = simple_percent
         self._seed = seed
         self._nomirror = nomirror
-        self._easing = easing
+        self._mix = mix
         self._order = PairShuffle(make_key("fixed", seed), 10**self._a_width, 10 ** len(self._free_places))
 
     @property
@@ -75,7 +83,7 @@ class FixedWidth:
     def stream(self, start: int, stop: int) -> Problems:
         """Rows of an endless stream. A held-out draw is redrawn as the same kind, so the simple share stays put."""
         rows = np.arange(start, stop)
-        scale = np.interp(rows, self._easing.thinning, (1, 0.2)) if self._easing.thinning else 1
+        scale = np.interp(rows, self._mix.thinning, (1, 0.2)) if self._mix.thinning else 1
         simple = uniform(make_key("simple", self._seed), 100, rows) < self._simple_percent * scale
         problems = Problems(np.empty_like(rows), np.empty_like(rows))
         pending, attempt = np.arange(len(rows)), 0
@@ -92,13 +100,22 @@ class FixedWidth:
         def draw(purpose: str, bound: int, columns: int) -> Ints:
             return uniform(make_key(purpose, self._seed, attempt), bound, rows[:, None], np.arange(columns))
 
-        a = draw("a", 10, self._a_width)
-        if self._easing.zeroed_digit_share:
-            a *= draw("zeroed", 2**30, self._a_width) >= self._easing.zeroed_digit_share * 2**30
+        def digits(operand: str, columns: int) -> Ints:
+            plain = draw(operand, 10, columns)
+            if not self._mix.large_digit_share:
+                return plain
+            largest = np.max([plain, *(draw(f"{operand}{extra}", 10, columns) for extra in (1, 2))], axis=0)
+            # This ignores `attempt`, so that a redrawn row stays the same kind.
+            large = uniform(make_key("large", self._seed), 2**30, rows) < self._mix.large_digit_share * 2**30
+            return np.where(large[:, None], largest, plain)
+
+        a = digits("a", self._a_width)
+        if self._mix.zeroed_digit_share:
+            a *= draw("zeroed", 2**30, self._a_width) >= self._mix.zeroed_digit_share * 2**30
         free = len(self._free_places)
         ranks = draw("place", 2**62, free).argsort(axis=1)
-        kept = ~simple[:, None] | (ranks <= draw("count", self._easing.simple_digits, 1))
-        return a @ 10 ** np.arange(self._a_width), self._spread(draw("b", 10, free) * kept)
+        kept = ~simple[:, None] | (ranks <= draw("count", self._mix.simple_digits, 1))
+        return a @ 10 ** np.arange(self._a_width), self._spread(digits("b", free) * kept)
 
     def _spread(self, digits: NDArray[np.integer]) -> Ints:
         """The multipliers that have these digits at the mask's free places."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.fixed_width import Easing
+from numeral_arith.dataset_builder.fixed_width import TrainingMix
 from numeral_arith.errors import InputError
 
 RECIPES = Path(__file__).parent / "recipes"
@@ -31,6 +31,7 @@ class RunSettings:
     zeroed_digit_share: float = _setting(
         0.0, "Fixed widths: zero this share of the first operand's digits in training."
     )
+    large_digit_share: float = _setting(0.0, "Fixed widths: the share of training rows that favour large digits.")
     simple_digits: int = _setting(1, "A simple sample keeps from one multiplier digit up to this many.")
     thin_simple_by: float | None = _setting(
         None, "Thin a stream's simple samples to a fifth by this share of the steps."
@@ -109,7 +110,9 @@ class RunSettings:
             f"{config.name} has no end, so it needs --max_steps": (
                 config.scale is None and self.training.get("max_steps", -1) < 1
             ),
-            "--zeroed_digit_share needs fixed widths, such as _5x1": self.zeroed_digit_share and not numerals.widths,
+            "--zeroed_digit_share and --large_digit_share need fixed widths, such as _5x5": (
+                (self.zeroed_digit_share or self.large_digit_share) and not numerals.widths
+            ),
             "--simple_digits needs a config with simple samples, such as _simple50": (
                 self.simple_digits > 1 and not config.simple_percent
             ),
@@ -141,7 +144,9 @@ class RunSettings:
     def corpus(self, thinning: tuple[int, int] | None = None) -> Corpus:
         """The run's corpus, once it is known to have the splits that the run will score."""
         corpus = Corpus(
-            self.dataset_config, self.dataset_seed, Easing(self.zeroed_digit_share, self.simple_digits, thinning)
+            self.dataset_config,
+            self.dataset_seed,
+            TrainingMix(self.zeroed_digit_share, self.large_digit_share, self.simple_digits, thinning),
         )
         for split in self.splits:
             corpus.check_split(split)
@@ -179,7 +184,7 @@ _POSITIVE = {
     *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "save_steps"),
 }
 _NOT_NEGATIVE = {"learning_rate", "weight_decay", "warmup_steps", "running_sum_loss", "column_loss", "adam_epsilon"}
-_SHARES = {"decay_share", "zeroed_digit_share", "label_smoothing_factor"}
+_SHARES = {"large_digit_share", "decay_share", "zeroed_digit_share", "label_smoothing_factor"}
 _BELOW_ONE = {"zeroed_digit_share", "adam_beta1", "adam_beta2"}
 
 

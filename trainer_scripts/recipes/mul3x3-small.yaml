@@ -2,10 +2,11 @@
 dataset_config: base10_mul_stream_3x3_simple50_rev
 model_name_or_path: tiny-gpt2
 num_hidden_layers: 4
-num_attention_heads: 4
-hidden_size: 64
-max_steps: 4000
+num_attention_heads: 8
+hidden_size: 96
+intermediate_size: 256
+max_steps: 6000
 per_device_train_batch_size: 64
-learning_rate: 5e-3
+learning_rate: 3e-3
 warmup_steps: 100
 weight_decay: 0.05

@@ -2,6 +2,8 @@
 dataset_config: base10_mul_stream_5x5_simple50_rev
 simple_digits: 4
 thin_simple_by: 0.55
+# Without these rows, the last errors are nearly all on operands full of 7, 8 and 9.
+large_digit_share: 0.3
 model_name_or_path: tiny-gpt2
 num_hidden_layers: 5
 num_attention_heads: 8
