@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
-from numeral_arith.analysis.subtasks import AnswerLabels
+from numeral_arith.analysis.subtasks import COMPOUND_SUBTASKS, AnswerLabels
 from numeral_arith.dataset_builder.numerals import Rows
 from numeral_arith.trainer_scripts.anatomy import attention_output
 from numeral_arith.trainer_scripts.teacher_forcing import teacher_forced
@@ -69,12 +69,15 @@ def ablation_table(model: PreTrainedModel, labels: AnswerLabels) -> list[dict[st
 
 
 def role(table: list[dict[str, Any]], layer: int, head: int) -> str:
-    """The most basic subtask that loses at least half as much accuracy as the worst hit, under mean ablation.
+    """The basic subtask that loses most accuracy under mean ablation, or a compound one if that loses twice as much.
 
-    The worst hit alone would say little: each subtask builds on the earlier ones, so the last tends to suffer most.
+    The worst hit alone would say little: UC and UCFC build on the basic subtasks, so they suffer with any of them.
     """
-    own = [row for row in table if (row["layer"], row["head"], row["ablation"]) == (layer, head, "mean")]
-    worst = max(row["accuracy_drop"] for row in own)
-    return (
-        "none" if worst < _SMALLEST_DROP else next(row["subtask"] for row in own if row["accuracy_drop"] >= worst / 2)
-    )
+    drops = {
+        row["subtask"]: row["accuracy_drop"]
+        for row in table
+        if (row["layer"], row["head"], row["ablation"]) == (layer, head, "mean")
+    }
+    if max(drops.values()) < _SMALLEST_DROP:
+        return "none"
+    return max(drops, key=lambda subtask: drops[subtask] / (2 if subtask in COMPOUND_SUBTASKS else 1))

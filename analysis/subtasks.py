@@ -17,8 +17,9 @@ from numeral_arith.dataset_builder.operations import running_sums
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
 
-# Each builds on those before it. BM is "base multiply", UC "use carry" and UCFC "use carry and further carry".
-SUBTASKS = ("BM without carry", "BM with carry", "Carry", "UC", "UCFC")
+# BM is "base multiply", UC "use carry" and UCFC "use carry and further carry".
+COMPOUND_SUBTASKS = ("UC", "UCFC")
+SUBTASKS = ("BM without carry", "BM with carry", "Carry", *COMPOUND_SUBTASKS)
 _CASCADE_REACH = 2
 
 

@@ -67,13 +67,20 @@ def test_ablation_finds_the_roles_that_were_built_in(built):
     assert all(row["teacher_forced"] == row["generated"] == 1 for row in token_accuracy(built, ALL_PRODUCTS)["places"])
     table = ablation_table(built, ALL_PRODUCTS)
     roles = [role(table, 0, head) for head in range(4)]
-    assert roles[0].startswith("BM") and roles[1] == "Carry" and roles[3] == "none"
+    assert (roles[0], roles[1], roles[3]) == ("BM with carry", "Carry", "none")
     for kind in ("zero", "mean"):
         drops = {(row["head"], row["subtask"]): row["accuracy_drop"] for row in table if row["ablation"] == kind}
         assert drops[0, "Carry"] == drops[1, "BM with carry"] == drops[3, "Carry"] == 0
         assert min(drops[0, "BM with carry"], drops[1, "Carry"], drops[2, "Carry"], drops[2, "BM with carry"]) > 0.5
     by_kind = [[row["loss"] for row in table if row["ablation"] == kind] for kind in ("zero", "mean")]
     assert by_kind[0] != by_kind[1]
+
+
+@pytest.mark.parametrize(("carry_drop", "expected"), [(0.6, "Carry"), (0.1, "UCFC")])
+def test_a_compound_subtask_is_the_role_only_if_the_basic_ones_are_spared(carry_drop, expected):
+    drops = {"BM with carry": 0.05, "Carry": carry_drop, "UCFC": 0.8}
+    head = {"layer": 0, "head": 0, "ablation": "mean"}
+    assert role([head | {"subtask": name, "accuracy_drop": drop} for name, drop in drops.items()], 0, 0) == expected
 
 
 def test_ablation_leaves_the_model_unchanged_even_after_an_error(built):
