@@ -25,7 +25,7 @@ def trained(tmp_path_factory):
     numeral_arith.train(
         dataset_config="base10_add_2p11_d2",
         num_hidden_layers=2,
-        max_steps=200,
+        max_steps=270,
         learning_rate=0.01,
         max_eval_samples=400,
         output_dir=folder,
