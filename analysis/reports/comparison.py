@@ -41,19 +41,24 @@ def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, A
         else:
             axis.set(title=title, xlim=(0, 1.2), xticks=[0, 0.5, 1])
     axes[0, 0].xaxis.set_major_formatter(PercentFormatter(1))
-    axes[0, 0].invert_yaxis()
+    axes[0, 0].set_ylim(places[-1] + 0.6, -0.6)
     if len(groups) == 1:
         axes[0, 0].set_yticks(places, [f"base {base}" for _, base in bars])
     else:
         middles = [
             np.mean([place for place, bar in zip(places, bars, strict=True) if bar[0] is group]) for group in groups
         ]
-        axes[0, 0].set_yticks(
-            middles, [textwrap.fill(group.label, 48) for group in groups], fontsize=8, parse_math=False
-        )
+        axes[0, 0].set_yticks(middles, [_tick_label(group) for group in groups], fontsize=8, parse_math=False)
         keys = [Patch(color=BASE_COLOURS[base], label=f"base {base}") for base in sorted({base for _, base in bars})]
         figure.legend(handles=keys, loc="outside upper right", ncols=len(keys), frameon=False)
     return figure, rows
+
+
+def _tick_label(group: Group) -> str:
+    """Unrelated runs differ in more settings than fit beside a bar, so those go by their folder's name."""
+    lines = textwrap.wrap(group.label, 48)
+    first = next(iter(group.by_base.values()))[0]
+    return "\n".join(lines if len(lines) <= 3 else [group.label.split(",")[0], f"as in {first.name}"])
 
 
 def length_figure(group: Group) -> tuple[Figure, list[dict[str, Any]]]:

@@ -1,5 +1,6 @@
 """Finished runs, arranged for comparison: by setting, then by base, then by seed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,7 @@ def load_runs(root: Path) -> list[Run]:
         runs.append(Run(name, folder, CorpusConfig.parse(results["dataset_config"]), folder.settings(), results))
     if not runs:
         raise InputError(f"{root} holds no finished run; `numeral-arith demo` or `train` makes one")
-    return sorted(runs, key=lambda run: (run.config.operation.name, run.config.scale or 0, run.config.numerals.base))
+    return sorted(runs, key=lambda run: (_natural(run.config.name), _natural(run.name)))
 
 
 def group_runs(runs: Sequence[Run]) -> list[Group]:
@@ -63,7 +64,12 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
         scored = run.results["metrics"]
         group = groups.setdefault(label, Group(label, "test" if "test" in scored else next(iter(scored)), {}))
         group.by_base.setdefault(run.config.numerals.base, []).append(run)
-    return list(groups.values())
+    return sorted(groups.values(), key=lambda group: _natural(group.label))
+
+
+def _natural(text: str) -> list[str]:
+    """A sort key under which 2p9 comes before 2p13."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split("([0-9]+)", text)]
 
 
 def runs_table(runs: Sequence[Run]) -> list[dict[str, Any]]:

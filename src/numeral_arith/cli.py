@@ -47,7 +47,7 @@ def demo(
     context: typer.Context,
     output_dir: Annotated[Path, _option("output_dir", "Where the runs and the report go.")] = Path("runs/demo"),
 ) -> None:
-    """Train bases 10, 100 and 1000 on the same additions and compare them.
+    """Compare bases 10, 100 and 1000 on the same additions.
 
     Takes a few minutes and needs no download. Any flag of `train` applies to all three runs.
     """
@@ -66,7 +66,7 @@ def build(
     output_dir: Annotated[Path, _option("output_dir", "Where the folders go.")] = Path(),
     seed: Annotated[int, Option(help="Picks the problems.")] = 0,
 ) -> None:
-    """Write the dataset and the metrics, for load_dataset and evaluate.load."""
+    """Write the folders for load_dataset and evaluate.load."""
     folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed)
     print(f"{folder} and the three metric folders beside it are up to date")
 
@@ -113,7 +113,7 @@ def predict(
     model: Model,
     problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
 ) -> None:
-    """Print one decimal answer a line, or ? where the model wrote no number."""
+    """Answer problems, one a line; ? means no number."""
 
     def lines() -> list[str]:
         return [line for line in sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines() if line.strip()]
@@ -140,7 +140,7 @@ def dissect(
     split: Annotated[str, Option(help="Where the problems come from.")] = "validation",
     max_eval_samples: Annotated[int, _option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
 ) -> None:
-    """Look inside a model: attention, head ablations, accuracy by subtask."""
+    """Look inside a model: attention, ablations and subtasks."""
     print(
         numeral_arith.dissect(
             model, problems or (), output_dir=output_dir, split=split, max_eval_samples=max_eval_samples
