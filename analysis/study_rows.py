@@ -1,5 +1,8 @@
-"""A finished run's row in its study's table."""
+"""The rows of a study's table."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from numeral_arith.analysis.accuracy import token_accuracy
@@ -37,3 +40,17 @@ def study_row(study: Study, folder: RunFolder) -> dict[str, Any]:
         kinds = ("teacher_forced", "generated", "majority")
         row |= {f"{place['name']}_{kind}": place[kind] for kind in kinds for place in places}
     return row
+
+
+def mark_choices(study: Study, rows: Sequence[dict[str, Any]]) -> None:
+    """Give a search's rows a `chosen` column. Each combination of the other axes chooses alone, over its seeds."""
+    if study.choose is None:
+        return
+    axis, searches = study.choose.axis, defaultdict(list)
+    for row in rows:
+        searches[str([row[other] for other in study.axes if other not in (axis, "seed")])].append(row)
+    for search in searches.values():
+        means = [fmean(row["normalized_edit_similarity"] for row in search if row[axis] == own[axis]) for own in search]
+        best = next(row for row, mean in zip(search, means, strict=True) if mean >= max(means) - study.choose.within)
+        for row in search:
+            row["chosen"] = row[axis] == best[axis]

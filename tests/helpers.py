@@ -1,3 +1,7 @@
+import csv
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +29,18 @@ FAMILIES = ("tiny-neox", "parallel-neox", "tiny-gpt2", "llama")
 
 def flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def python(*arguments, cwd, **environment):
+    """Run a fresh interpreter, which must succeed, and return what it printed."""
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def read_csv(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 def problems_of(*pairs):

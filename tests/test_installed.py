@@ -1,11 +1,8 @@
 """The product as users start it: from a wheel, and through `accelerate launch`."""
 
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -13,17 +10,10 @@ import torch
 
 import numeral_arith
 from numeral_arith.trainer_scripts.run_folder import RunFolder
-from tests.helpers import QUICK, ROOT, flags, weights
+from tests.helpers import QUICK, ROOT, flags, python, weights
 
 pytestmark = pytest.mark.slow
 FOLDERS = ("analysis", "dataset_builder", "hub_cards", "metrics", "trainer_scripts")
-
-
-def python(*arguments, cwd, **environment):
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
 
 
 def test_the_wheel_is_whole_and_its_demo_shows_the_result(tmp_path):

@@ -9,8 +9,11 @@ import yaml
 
 import numeral_arith
 from numeral_arith import InputError
+from numeral_arith.analysis.study_rows import mark_choices
+from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
 from numeral_arith.trainer_scripts.models import model_config
 from numeral_arith.trainer_scripts.run_folder import find_runs
+from numeral_arith.trainer_scripts.settings import BUILT_IN_MODELS
 from numeral_arith.trainer_scripts.studies import load_study, study_names
 from numeral_arith.trainer_scripts.sweeps import plan_jobs
 from tests.helpers import QUICK, snapshot
@@ -36,9 +39,49 @@ def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path):
     jobs = plan_jobs(load_study(name), tmp_path, {})
     assert len({job.folder for job in jobs}) == len(jobs) > 1
     for job in jobs:
-        config = model_config(job.settings)
-        assert config.hidden_size % config.num_attention_heads == 0
+        if job.settings.model_name_or_path in BUILT_IN_MODELS:
+            config = model_config(job.settings)
+            assert config.hidden_size % config.num_attention_heads == 0
         assert not (job.settings.running_sum_loss or job.settings.column_loss)
+
+
+def test_the_420_runs_have_the_published_settings(tmp_path):
+    jobs = plan_jobs(load_study("numerals-paper"), tmp_path, {})
+    assert len(jobs) == 420 and {job.settings.dataset_config for job in jobs} == set(PAPER_CONFIGS)
+    table_4 = {
+        "70m": (2e-4, 2e-5),
+        "410m": (2e-4, 3e-5),
+        "1.4b": (2e-5, 2e-5),
+        "6.9b": (2e-5, 2e-5),
+        "12b": (2e-5, 2e-5),
+    }
+    for job in jobs:
+        settings, tuned = job.settings.flat(), job.settings.init == "pretrained"
+        rate = table_4[settings["model_name_or_path"].removeprefix("EleutherAI/pythia-")][tuned]
+        assert settings["learning_rate"] == (2e-5 if tuned and "_add_" in settings["dataset_config"] else rate)
+        assert (settings["num_train_epochs"], settings["tokens_per_step"]) == (2 if tuned else 10, 8 * 2048)
+        assert not settings["use_muon"]
+
+
+@pytest.mark.parametrize(("within", "chosen"), [(0, [4, 1]), (0.05, [2, 1])])
+def test_a_search_chooses_for_each_base_over_its_seeds(study, within, chosen):
+    grid = {"max_steps": [1, 2, 4], "base": [10, 100], "seed": [0, 1]}
+    loaded = load_study(study(grid=grid, choose={"axis": "max_steps", "within": within}))
+    scores = [0.95, 0.1, 0.6, 0.6, 0.8, 0.8, 0.3, 0.3, 0.82, 0.82, 0.5, 0.5]
+    rows = [
+        point.labels | {"normalized_edit_similarity": score} for point, score in zip(loaded.points, scores, strict=True)
+    ]
+    mark_choices(loaded, rows)
+    assert {(row["base"], row["max_steps"]) for row in rows if row["chosen"]} == {(10, chosen[0]), (100, chosen[1])}
+
+
+def test_a_preview_costs_the_runs_whose_model_is_known(study):
+    grid = {"model_name_or_path": ["tiny-gpt2", "./absent"], "max_steps": [8, 16]}
+    short, long, unknown, _ = numeral_arith.sweep(study(grid=grid), init="scratch", dry_run=True)
+    # Two blocks of width 24, and a head of 17 tokens. Biases and norms add a little.
+    assert short["flops"] == pytest.approx(6 * short["tokens"] * (2 * 12 * 24**2 + 17 * 24), rel=0.06)
+    assert long["minutes"] == pytest.approx(2 * short["minutes"], rel=0.01)
+    assert (unknown["flops"], unknown["tokens"]) == (None, short["tokens"])
 
 
 def test_the_authors_width_is_rounded_down_to_the_heads(tmp_path):
@@ -91,6 +134,10 @@ def test_places_and_further_test_sets(study):
         ({"grid": {"sed": [1]}}, "did you mean 'seed'"),
         ({"grid": {"base": [10, 16]}}, "unknown config"),
         ({"grid": {"seed": [1]}, "extends": "hedas"}, "did you mean 'heads'"),
+        ({"grid": {"seed": [1]}, "adjust": [{"when": {"seed": 2}, "set": {}}]}, "unknown label of seed '2'"),
+        ({"grid": {"seed": [1]}, "adjust": [{"seed": 1}]}, "each entry of `adjust`"),
+        ({"grid": {"seed": [1]}, "choose": {"axis": "sed"}}, "did you mean 'seed'"),
+        ({"grid": {"max_steps": [1]}, "choose": {"axis": "max_steps"}}, "must start with validation"),
     ],
 )
 def test_a_bad_study_is_refused_before_any_training(study, content, cause):

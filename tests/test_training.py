@@ -14,7 +14,7 @@ from numeral_arith.trainer_scripts import training
 from numeral_arith.trainer_scripts.models import build_model
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from numeral_arith.trainer_scripts.setting_sources import parse_command_line, resolve
-from tests.helpers import QUICK, ROOT, snapshot, weights
+from tests.helpers import QUICK, ROOT, model_source, python, snapshot, weights
 
 
 class Crash(Exception):
@@ -210,3 +210,36 @@ def test_a_run_folder_of_format_1_opens_whole(tmp_path):
     shutil.copytree(stored, tmp_path / "run")
     command = re.search("```sh\nnumeral-arith train (.*)\n", (stored / "README.md").read_text())[1]
     assert numeral_arith.train(**parse_command_line(command.split()), output_dir=tmp_path / "run") == folder.results()
+
+
+@pytest.mark.parametrize("use_peft", [False, True], ids=["full", "lora"])
+@pytest.mark.parametrize("family", ["tiny-gpt2", "llama"])
+def test_other_families_fine_tune_from_a_run_folder_in_another_base(tmp_path, family, use_peft):
+    parent = QUICK | {"model_name_or_path": model_source(family, tmp_path), "init": "scratch"}
+    numeral_arith.train(**parent, output_dir=tmp_path / "parent")
+    values = {"model_name_or_path": tmp_path / "parent", "dataset_config": "base100_add_2p7_d2", "use_peft": use_peft}
+    results = numeral_arith.train(**values, max_steps=3, max_eval_samples=20, output_dir=tmp_path / "child")
+    assert json.loads((tmp_path / "child/vocabulary_mapping.json").read_text())["42"] == [4, 2]
+    assert numeral_arith.evaluate(tmp_path / "child", max_eval_samples=20).items() >= results["metrics"]["test"].items()
+    start = build_model(resolve(values), Corpus(values["dataset_config"]).numerals)[0].state_dict()
+    end = AutoModelForCausalLM.from_pretrained(tmp_path / "child").state_dict()
+    assert all(not torch.equal(start[name], end[name]) for name in start if start[name].ndim == 2 and "wpe" not in name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("use_peft", [False, True], ids=["full", "lora"])
+def test_tuned_pythia_gives_its_stored_answers_in_a_process_without_our_code(pythia, tmp_path, use_peft):
+    values = {"model_name_or_path": pythia, "dataset_config": "base1000_add_2p9_d4", "use_peft": use_peft}
+    numeral_arith.train(**values, learning_rate=2e-3, max_steps=30, max_eval_samples=12, output_dir=tmp_path)
+    rows = RunFolder(tmp_path).predictions("test").to_pylist()
+    program = """
+import sys
+sys.modules["numeral_arith"] = sys.modules["peft"] = None
+from transformers import AutoModelForCausalLM, AutoTokenizer
+model, tokenizer = AutoModelForCausalLM.from_pretrained("."), AutoTokenizer.from_pretrained(".")
+for text in sys.argv[1:]:
+    prompt = tokenizer(text, return_tensors="pt")
+    print("".join(tokenizer.convert_ids_to_tokens(model.generate(**prompt)[0, prompt["input_ids"].shape[1] :])))
+"""
+    printed = python("-c", program, *(f"{row['a']}+{row['b']}=" for row in rows), cwd=tmp_path)
+    assert printed.split() == [row["output"] for row in rows]

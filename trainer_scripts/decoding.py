@@ -9,6 +9,7 @@ is mostly wrong, that is everything but a first sample.
 The check runs on packs that share prefixes. Stepwise batches hold rows of one length, so they need no padding or mask.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -45,6 +46,17 @@ def decode(model: PreTrainedModel, rows: Rows, batch_size: int | None = None, pr
         return _Decoder(model, rows, batch_size, bar).run()
 
 
+def stepwise_rate(model: PreTrainedModel, rows: Rows) -> float:
+    """Problems a second when one batch is decoded token by token, as it must be where the answers are not known."""
+    seconds = []
+    with evaluating(model), tqdm(disable=True) as bar:
+        for _ in range(2):
+            decoder, start = _Decoder(model, rows, len(rows), bar), time.perf_counter()
+            decoder.finish()
+            seconds.append(time.perf_counter() - start)
+    return len(rows) / min(seconds)
+
+
 class _Decoder:
     def __init__(self, model: PreTrainedModel, rows: Rows, batch_size: int | None, bar: tqdm) -> None:
         self._model, self._batch_size, self._bar = model, batch_size, bar
@@ -72,6 +84,11 @@ class _Decoder:
                 break
             for batch in self._batches(pending, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
                 self._check(batch)
+        return self.finish()
+
+    def finish(self) -> Tokens:
+        """Decode whatever is not settled step by step."""
+        everything = np.arange(len(self._rows))
         unfinished = everything[~self._finished(everything)]
         settled = self._lengths[unfinished]
         for length in np.unique(settled):

@@ -6,13 +6,15 @@ from accelerate.utils import gather_object
 from transformers import PreTrainedModel, TrainingArguments
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.digits import digit_counts
 from numeral_arith.dataset_builder.numerals import GAP, Tokens
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.metrics.summary import score_rows
-from numeral_arith.trainer_scripts.decoding import decode
+from numeral_arith.trainer_scripts.decoding import decode, stepwise_rate
 
 # Bounds the memory that token matrices take.
 _CHUNK_ROWS = 2**18
+_TIMED_ROWS = 256
 
 
 def predictions_table(
@@ -43,6 +45,13 @@ def shared_predictions_table(
         else []
     )
     return pa.concat_tables(gather_object(tables) if ranks > 1 else tables)
+
+
+def decoding_cost(model: PreTrainedModel, corpus: Corpus, problems: Problems) -> dict[str, float]:
+    """The speed of plain decoding on the longest of these problems, which are the same ones in every base."""
+    digits = digit_counts(problems.a) + digit_counts(problems.b)
+    longest = np.resize(np.flatnonzero(digits == digits.max()), min(len(problems), _TIMED_ROWS))
+    return {"batch_size": len(longest), "problems_per_second": stepwise_rate(model, corpus.encode(problems[longest]))}
 
 
 def _same_tokens(outputs: Tokens, answers: Tokens) -> np.ndarray:

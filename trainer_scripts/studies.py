@@ -1,7 +1,7 @@
 """Studies: a grid of runs, described in YAML. docs/sweeps.md has the format. Reading one needs no torch."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
@@ -13,7 +13,16 @@ from numeral_arith.files import read_yaml
 
 STUDIES = Path(__file__).parent / "studies"
 MAX_RUNS = 10_000
-_KEYS = {"description": str, "extends": str, "settings": dict, "grid": dict, "by_place": bool, "also_test_on": dict}
+_KEYS = {
+    "description": str,
+    "extends": str,
+    "settings": dict,
+    "grid": dict,
+    "adjust": list,
+    "choose": dict,
+    "by_place": bool,
+    "also_test_on": dict,
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,14 @@ class Point:
 
     labels: dict[str, Any]
     settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A search: take the first label on `axis` whose mean edit similarity is `within` this much of the best."""
+
+    axis: str
+    within: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,7 @@ class Study:
     by_place: bool
     # Further test sets, by name: each is a change to the run's config name.
     also_test_on: dict[str, dict[str, Any]]
+    choose: Choice | None
 
     @property
     def axes(self) -> list[str]:
@@ -58,12 +76,45 @@ def load_study(study: str | PathLike[str]) -> Study:
         )
         for choice in product(*axes.values())
     ]
+    for rule in content.get("adjust", []):
+        _adjust(points, rule, path)
     extra = content.get("also_test_on", {})
     if not all(isinstance(changes, dict) for changes in extra.values()):
         raise InputError(f"each entry of `also_test_on` in {path} must be like `name: {{mask: 0000d}}`")
-    return Study(
-        path.stem, content.get("description", ""), content["settings"], points, content.get("by_place", False), extra
-    )
+    choice = _choice(content["choose"], list(axes), path) if content.get("choose") else None
+    description, by_place = content.get("description", ""), content.get("by_place", False)
+    return Study(path.stem, description, content["settings"], points, by_place, extra, choice)
+
+
+def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
+    """Give further settings to the runs that have certain labels."""
+    if not (
+        isinstance(rule, dict)
+        and rule.keys() == {"when", "set"}
+        and all(isinstance(part, dict) for part in rule.values())
+    ):
+        raise InputError(f"each entry of `adjust` in {path} must be like `{{when: {{base: 10}}, set: {{seed: 1}}}}`")
+    wanted = {axis: labels if isinstance(labels, list) else [labels] for axis, labels in rule["when"].items()}
+    for axis, labels in wanted.items():
+        if axis not in points[0].labels:
+            raise unknown("axis", str(axis), points[0].labels)
+        present = [point.labels[axis] for point in points]
+        for label in labels:
+            if label not in present:
+                raise unknown(f"label of {axis}", str(label), dict.fromkeys(map(str, present)))
+    for point in points:
+        if all(point.labels[axis] in labels for axis, labels in wanted.items()):
+            point.settings.update(rule["set"])
+
+
+def _choice(content: dict[str, Any], axes: Sequence[str], path: Path) -> Choice:
+    try:
+        choice = Choice(**content | {"within": float(content.get("within", 0))})
+    except (TypeError, ValueError):
+        raise InputError(f"`choose` in {path} must be like `{{axis: learning_rate, within: 0.01}}`") from None
+    if choice.axis not in axes:
+        raise unknown("axis", str(choice.axis), axes)
+    return Choice(choice.axis, abs(choice.within))
 
 
 def _path_of(study: str) -> Path:

@@ -57,6 +57,10 @@ def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any]) -> list[Jo
             )
         settings = resolve(*sources)
         settings.corpus()
+        if study.choose and settings.splits[0] not in ("train", "validation"):
+            raise InputError(
+                f"{study.name} chooses {study.choose.axis}, so eval_splits must start with validation or train"
+            )
         # Leaving out our defaults keeps the name the same when a later release adds a setting.
         stated = {
             name: value for name, value in identity(settings).items() if value != getattr(RunSettings, name, None)

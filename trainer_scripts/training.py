@@ -19,7 +19,7 @@ from numeral_arith.files import write_json, write_text
 from numeral_arith.hub_cards.cards import model_card
 from numeral_arith.metrics.summary import summarize, summarize_cells
 from numeral_arith.trainer_scripts import machine
-from numeral_arith.trainer_scripts.evaluation import shared_predictions_table
+from numeral_arith.trainer_scripts.evaluation import decoding_cost, shared_predictions_table
 from numeral_arith.trainer_scripts.models import build_model
 from numeral_arith.trainer_scripts.run_folder import FORMAT_VERSION, LOG, RESULTS, RunFolder, identity
 from numeral_arith.trainer_scripts.setting_sources import as_command
@@ -95,7 +95,7 @@ def _record(arguments: TrainingArguments) -> dict[str, Any]:
 def _score(
     model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, arguments: TrainingArguments
 ) -> dict[str, Any]:
-    metrics, cells = {}, {}
+    metrics, cells, decoding = {}, {}, None
     batch_size = settings.training.get("per_device_eval_batch_size")
     for split in settings.splits:
         problems = corpus.problems(split, settings.max_eval_samples)
@@ -103,7 +103,8 @@ def _score(
         metrics[split], cells[split] = summarize(table), summarize_cells(table)
         if arguments.process_index == 0:
             folder.write_predictions(split, table)
-    return {"metrics": metrics, "cells": cells}
+        decoding = decoding or decoding_cost(model, corpus, problems)
+    return {"decoding": decoding, "metrics": metrics, "cells": cells}
 
 
 def _save(

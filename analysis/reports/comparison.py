@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from numeral_arith.analysis.reports.runs import METRICS, Group
-from numeral_arith.analysis.reports.style import BASE_COLOURS, panels, percent_map
+from numeral_arith.analysis.reports.style import BASE_COLOURS, length_map, panels, spread
 
 _EXAMPLES = 12
 _GRID_METRICS = ("exact_match_accuracy", "normalized_edit_similarity")
@@ -26,14 +26,11 @@ def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, A
         for place, (group, base) in zip(places, bars, strict=True):
             values = group.values(base, metric)
             mean, low, high = float(np.mean(values)), min(values), max(values)
-            spread = np.abs([[mean - low], [high - mean]]) if len(values) > 1 else None
-            axis.barh(place, mean, color=BASE_COLOURS[base], xerr=spread)
+            whiskers = np.abs([[mean - low], [high - mean]]) if len(values) > 1 else None
+            axis.barh(place, mean, color=BASE_COLOURS[base], xerr=whiskers)
             text = f"{mean:.1%}" if metric == "exact_match_accuracy" else f"{mean:.3g}"
             axis.annotate(text, (high, place), xytext=(4, 0), textcoords="offset points", va="center")
-            rows.append(
-                {"setting": group.label, "split": group.split, "base": base, "metric": metric}
-                | {"seeds": len(values), "mean": mean, "min": low, "max": high}
-            )
+            rows.append({"setting": group.label, "split": group.split, "base": base, "metric": metric} | spread(values))
         if metric == "relative_error":
             axis.set_title(f"{title} (lower is better)")
             axis.margins(x=0.3)
@@ -57,25 +54,19 @@ def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, A
 def _tick_label(group: Group) -> str:
     """Unrelated runs differ in more settings than fit beside a bar, so those go by their folder's name."""
     lines = textwrap.wrap(group.label, 48)
-    first = next(iter(group.by_base.values()))[0]
-    return "\n".join(lines if len(lines) <= 3 else [group.label.split(",")[0], f"as in {first.name}"])
+    return "\n".join(lines if len(lines) <= 3 else [group.label.split(",")[0], f"as in {group.first.name}"])
 
 
 def length_figure(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
-    """Exact match and edit similarity for each pair of operand lengths, averaged over seeds."""
+    """Exact match and edit similarity for each pair of operand lengths, averaged over seeds (Figs. 6 and 7)."""
     figure, axes = panels(len(_GRID_METRICS), len(group.by_base), 3.6, 3.2)
     rows = []
     for column, (base, runs) in enumerate(group.by_base.items()):
         cells = [{"run": run.name, "base": base, **cell} for run in runs for cell in run.results["cells"][group.split]]
         rows += cells
-        a_digits, b_digits = (np.array([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
         for axis, metric in zip(axes[:, column], _GRID_METRICS, strict=True):
-            totals, counts = np.zeros((2, a_digits.max(), b_digits.max()))
-            np.add.at(totals, (a_digits - 1, b_digits - 1), [cell[metric] for cell in cells])
-            np.add.at(counts, (a_digits - 1, b_digits - 1), 1)
-            means = totals / np.where(counts, counts, np.nan)
-            percent_map(axis, means, range(1, b_digits.max() + 1), range(1, a_digits.max() + 1))
-            axis.set(title=f"Base {base}: {METRICS[metric].lower()}, %", xlabel="digits of b", ylabel="digits of a")
+            length_map(axis, cells, metric)
+            axis.set_title(f"Base {base}: {METRICS[metric].lower()}, %")
     return figure, rows
 
 

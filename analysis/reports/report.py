@@ -1,41 +1,106 @@
 """`numeral-arith report`: one self-contained page, and its figures and tables as files."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm.auto import tqdm
+
+from numeral_arith.analysis.extrapolation import PATTERNS
+from numeral_arith.analysis.reports import beyond_training
+from numeral_arith.analysis.reports.answer_tokens import answer_token_figure
 from numeral_arith.analysis.reports.comparison import comparison_figure, example_answers, length_figure
-from numeral_arith.analysis.reports.runs import group_runs, load_runs, runs_table
+from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, efficiency_rows
+from numeral_arith.analysis.reports.runs import METRICS, Group, Series, arrange, load_runs, runs_table
+from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.style import BASE_COLOURS, PAGE, save_figure, write_csv, write_page
-from numeral_arith.files import claim
+from numeral_arith.dataset_builder.operations import OPERATIONS
+from numeral_arith.errors import InputError
+from numeral_arith.files import claim, replacing
 
 # Past this many settings, a page shows the grids and examples of the first ones only.
-_DETAILED_GROUPS = 12
+_DETAILED_GROUPS = 24
 
 
-def report(folder: str | PathLike[str], *, output_dir: str | PathLike[str] | None = None) -> Path:
-    """Report on the finished runs at or below `folder`, into `output_dir` or `folder/report`. Return the page."""
+def report(
+    folder: str | PathLike[str], *, output_dir: str | PathLike[str] | None = None, targets: Sequence[float] = TARGETS
+) -> Path:
+    """Report on the finished runs at or below `folder`, into `output_dir` or `folder/report`. Return the page.
+
+    Where runs differ in training size, the page gives the rows that each base needs to reach each of `targets`.
+    """
+    if not all(0 < score <= 1 for score in targets):
+        raise InputError(f"a target is a score above 0 and at most 1, such as 0.9; got {', '.join(map(str, targets))}")
     root = Path(folder)
     runs = load_runs(root)
-    groups = group_runs(runs)
+    series = arrange(runs)
+    groups = [one.fullest for one in series]
     target = Path(output_dir or root / "report")
     claim(target, ".numeral-arith-report")
 
-    table = runs_table(runs)
-    write_csv(target / "runs.csv", table)
-    details = []
-    for number, group in enumerate(groups[:_DETAILED_GROUPS], 1):
-        stem = target / ("lengths" if len(groups) == 1 else f"lengths-{number}")
-        details.append(
-            {"group": group, "grids": save_figure(stem, *length_figure(group)), "examples": example_answers(group)}
-        )
+    curves = [one for one in series if len(one.groups) > 1]
+    beyond = [group for group in groups if group.has(beyond_training.SPLIT)]
+    answers, rates, examples = (
+        zip(*map(beyond_training.pattern_tables, beyond), strict=True) if beyond else ((), (), ())
+    )
+    tables = {
+        "runs": runs_table(runs),
+        "efficiency": [row for one in curves for row in efficiency_rows(one, targets)],
+        "cost": [row for group in groups for row in cost_rows(group)],
+        "pattern_rates": [row for rows in rates for row in rows],
+        "pattern_examples": [row for rows in examples for row in rows],
+    }
+    for name, rows in tables.items():
+        if rows:
+            write_csv(target / f"{name}.csv", rows)
+    if any(answers):
+        with replacing(target / "patterns.parquet") as scratch:
+            pq.write_table(pa.concat_tables(table for own in answers for table in own), scratch, compression="zstd")
+    shown = tqdm(groups[:_DETAILED_GROUPS], desc="Figures", unit="setting", leave=False, disable=None)
     write_page(
         target / PAGE,
         "report.html.jinja",
         title=root.resolve().name,
         comparison=save_figure(target / "comparison", *comparison_figure(groups)),
+        answer_tokens=save_figure(target / "answer-tokens", *answer_token_figure(runs)),
+        scaling=_scaling(curves, target),
         groups=groups,
-        details=details,
-        table=table,
+        details=[_detail(group, target, f"-{number}" * (len(groups) > 1)) for number, group in enumerate(shown, 1)],
         colours=BASE_COLOURS,
+        metrics=METRICS,
+        patterns=PATTERNS,
+        **tables,
     )
     return target / PAGE
+
+
+def _scaling(curves: Sequence[Series], target: Path) -> dict[str, dict[str, str]]:
+    """The figures of each operation, by kind."""
+    figures = {}
+    for name, operation in OPERATIONS.items():
+        own = [one for one in curves if one.fullest.first.config.operation == operation]
+        both = [one for one in own if one.fullest.has("train") and one.fullest.split != "train"]
+        # Products are seldom exactly right, so edit similarity stands beside exact match.
+        shares = {metric: title for metric, title in METRICS.items() if metric != "relative_error"}
+        kinds = {
+            "scaling": (own, METRICS, False),
+            "train-test": (both, shares, True),
+            "conventional-error": (own, {"conventional_relative_error": "Conventional error"}, False),
+        }
+        if own:
+            figures[operation.noun] = {
+                kind: save_figure(target / f"{kind}-{name}", *scaling_figure(*content))
+                for kind, content in kinds.items()
+                if content[0]
+            }
+    return figures
+
+
+def _detail(group: Group, target: Path, suffix: str) -> dict[str, Any]:
+    detail = {"group": group, "examples": example_answers(group), "matrices": None}
+    if group.has(beyond_training.SPLIT):
+        detail["matrices"] = save_figure(target / f"extrapolation{suffix}", *beyond_training.error_matrices(group))
+    return detail | {"grids": save_figure(target / f"lengths{suffix}", *length_figure(group))}

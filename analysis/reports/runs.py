@@ -1,6 +1,7 @@
-"""Finished runs, arranged for comparison: by setting, then by base, then by seed."""
+"""Finished runs, arranged for comparison: by setting, then by training size, base and seed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.run_folder import RunFolder, find_runs
+from numeral_arith.trainer_scripts.settings import SHAPE
 
 METRICS = {
     "exact_match_accuracy": "Exact match",
@@ -25,17 +27,47 @@ class Run:
     settings: dict[str, Any]
     results: dict[str, Any]
 
+    @property
+    def start(self) -> str:
+        if self.settings["init"] == "scratch":
+            return "from scratch"
+        return "LoRA" if self.settings["use_peft"] else "fine-tuned"
+
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that differ only in base and seed."""
+    """Runs that differ only in base and seed, and perhaps in a learning rate that goes with the base."""
 
     label: str
     split: str
     by_base: dict[int, list[Run]]
 
-    def values(self, base: int, metric: str) -> list[float]:
-        return [run.results["metrics"][self.split][metric] for run in self.by_base[base]]
+    @property
+    def first(self) -> Run:
+        return next(iter(self.by_base.values()))[0]
+
+    def values(self, base: int, metric: str, split: str | None = None) -> list[float]:
+        return [run.results["metrics"][split or self.split][metric] for run in self.by_base[base]]
+
+    def has(self, split: str) -> bool:
+        return split in self.first.results["metrics"]
+
+
+@dataclass(frozen=True)
+class Series:
+    """Groups that differ only in the size of their training set, smallest first."""
+
+    label: str
+    groups: list[Group]
+
+    @property
+    def bases(self) -> list[int]:
+        return sorted({base for group in self.groups for base in group.by_base})
+
+    @property
+    def fullest(self) -> Group:
+        """The largest training set among those with the most bases."""
+        return max(reversed(self.groups), key=lambda group: len(group.by_base))
 
 
 def load_runs(root: Path) -> list[Run]:
@@ -51,20 +83,64 @@ def load_runs(root: Path) -> list[Run]:
     return sorted(runs, key=lambda run: (_natural(run.config.name), _natural(run.name)))
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """Each group is labelled with its corpus and the settings that tell it from the others."""
-    names = dict.fromkeys(name for run in runs for name in run.settings if name not in ("dataset_config", "seed"))
-    varying = [name for name in names if len({str(run.settings.get(name)) for run in runs}) > 1]
-    groups: dict[str, Group] = {}
+def arrange(runs: Sequence[Run]) -> list[Series]:
+    """Each series is labelled with its corpus and the fewest settings that tell it from the others."""
+    members: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        corpus = run.config.name.split("_", 1)[1]
-        label = ", ".join(
-            [corpus, *(f"{name} {run.settings[name]}" for name in varying if run.settings.get(name) is not None)]
+        members[str(sorted(_traits(run, "learning_rate").items()))].append(run)
+    families = [part for family in members.values() for part in _split_by_rate(family)]
+    traits = [_traits(family[0]) | {"learning_rate": _rate(family)} for family in families]
+
+    shown = ["corpus"]
+    for name in dict.fromkeys(["model", "start", *SHAPE, *(name for own in traits for name in own)]):
+        with_it, without = ({str([own.get(key) for key in keys]) for own in traits} for keys in ([*shown, name], shown))
+        if len(with_it) > len(without):
+            shown.append(name)
+    series = []
+    for family, own in zip(families, traits, strict=True):
+        details = [_phrase(name, own[name]) for name in shown[1:] if own.get(name) is not None]
+        series.append(Series(", ".join([own["corpus"], *details]), _groups(family, details)))
+    return sorted(series, key=lambda one: _natural(one.label))
+
+
+def _traits(run: Run, *without: str) -> dict[str, Any]:
+    """What a run has in common with its series. A stream has no size, so it keeps its whole name."""
+    name = run.config.name if run.config.scale is None else run.config.family
+    named = {
+        "corpus": name.split("_", 1)[1],
+        "model": Path(run.settings["model_name_or_path"]).name,
+        "start": run.start,
+    }
+    left_out = ("dataset_config", "seed", *without)
+    return named | {name: value for name, value in run.settings.items() if name not in left_out}
+
+
+def _split_by_rate(family: list[Run]) -> list[list[Run]]:
+    """Bases that were each tuned to one rate stay together. A search over rates makes a series for each."""
+    rates = {(run.config.numerals.base, run.settings["learning_rate"]) for run in family}
+    if len(rates) == len({base for base, _ in rates}):
+        return [family]
+    return [[run for run in family if run.settings["learning_rate"] == rate] for rate in {rate for _, rate in rates}]
+
+
+def _rate(family: Sequence[Run]) -> Any:
+    rates = {run.settings["learning_rate"] for run in family}
+    return rates.pop() if len(rates) == 1 else "by base"
+
+
+def _phrase(name: str, value: Any) -> str:
+    return str(value) if name in ("model", "start") else f"{name} {value}"
+
+
+def _groups(family: Sequence[Run], details: Sequence[str]) -> list[Group]:
+    groups: dict[int | None, Group] = {}
+    for run in sorted(family, key=lambda run: (run.config.scale or 0, run.config.numerals.base)):
+        label, scored = ", ".join([run.config.name.split("_", 1)[1], *details]), run.results["metrics"]
+        group = groups.setdefault(
+            run.config.scale, Group(label, "test" if "test" in scored else next(iter(scored)), {})
         )
-        scored = run.results["metrics"]
-        group = groups.setdefault(label, Group(label, "test" if "test" in scored else next(iter(scored)), {}))
         group.by_base.setdefault(run.config.numerals.base, []).append(run)
-    return sorted(groups.values(), key=lambda group: _natural(group.label))
+    return list(groups.values())
 
 
 def _natural(text: str) -> list[str]:
@@ -79,6 +155,8 @@ def runs_table(runs: Sequence[Run]) -> list[dict[str, Any]]:
             "run": run.name,
             "dataset_config": run.config.name,
             "model": run.settings["model_name_or_path"],
+            "start": run.start,
+            "seed": run.settings.get("seed"),
             "parameters": run.results["parameters"],
             **{f"train_{name}": value for name, value in run.results["train"].items()},
             "split": split,

@@ -4,52 +4,54 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.runs import METRICS
-from numeral_arith.analysis.reports.style import BASE_COLOURS, panels, percent_map
+from numeral_arith.analysis.reports.style import BASE_COLOURS, legend_below, panels, percent_map, seed_line
 from numeral_arith.trainer_scripts.studies import Study
 
 Rows = Sequence[dict[str, Any]]
+# None of these stands for a base.
+_OTHER_COLOURS = ("#555555", "#009E73", "#D55E00", "#56B4E9", "#6A3D9A", "#000000")
 
 
 def study_figure(study: Study, rows: Rows) -> Figure:
     x, *others = [axis for axis in study.axes if axis != "seed"] or study.axes
-    lines: dict[str, list[dict[str, Any]]] = {}
-    for row in rows:
-        lines.setdefault(", ".join(f"{axis} {row[axis]}" for axis in others), []).append(row)
     ticks = list(dict.fromkeys(str(row[x]) for row in rows))
-    figure = _by_place(x, ticks, lines) if study.by_place else _by_metric(study, x, ticks, lines)
+    figure = _by_place(x, ticks, _split(rows, others)) if study.by_place else _by_metric(study, x, ticks, others, rows)
     figure.suptitle(study.description, fontsize=10, wrap=True, parse_math=False)
     return figure
+
+
+def _split(rows: Rows, axes: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    parts: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        parts.setdefault(", ".join(f"{axis} {row[axis]}" for axis in axes), []).append(row)
+    return parts
 
 
 def _values(rows: Rows, x: str, tick: str, column: str) -> list[float]:
     return [row[column] for row in rows if str(row[x]) == tick and column in row] or [np.nan]
 
 
-def _by_metric(study: Study, x: str, ticks: list[str], lines: dict[str, list[dict[str, Any]]]) -> Figure:
+def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: Rows) -> Figure:
+    """Where bases are compared, they are the lines, and each combination of the remaining axes gets a row of panels."""
     titles = {name: METRICS[name] for name in ("exact_match_accuracy", "normalized_edit_similarity")}
     titles |= {f"{name}_exact_match_accuracy": f"Exact match on {name}" for name in study.also_test_on}
-    figure, axes = panels(1, len(titles), 4.4, 3.9)
-    for axis, (column, title) in zip(axes[0], titles.items(), strict=True):
-        for index, (label, rows) in enumerate(lines.items()):
-            values = [_values(rows, x, tick, column) for tick in ticks]
-            mean, low, high = (np.array([*map(measure, values)]) for measure in (np.mean, np.min, np.max))
-            colour = BASE_COLOURS[rows[0]["base"]] if label.startswith("base ") and "," not in label else None
-            axis.errorbar(
-                ticks, mean, np.abs([mean - low, high - mean]), marker="osD^v<>"[index % 7], color=colour, label=label
-            )
-        _label(axis, title, x)
-    if len(lines) > 1:
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    by_base = "base" in others
+    facets = _split(rows, [axis for axis in others if by_base and axis != "base"])
+    figure, axes = panels(len(facets), len(titles), 4.4, 3.9 if len(facets) == 1 else 3)
+    for row_of_axes, (facet, own) in zip(axes, facets.items(), strict=True):
+        for axis, (column, title) in zip(row_of_axes, titles.items(), strict=True):
+            for index, (label, line) in enumerate(_split(own, ["base"] if by_base else others).items()):
+                colour = BASE_COLOURS[int(line[0]["base"])] if by_base else _OTHER_COLOURS[index % len(_OTHER_COLOURS)]
+                values = [_values(line, x, tick, column) for tick in ticks]
+                seed_line(axis, ticks, values, marker="osD^v<>"[index % 7], color=colour, label=label)
+            axis.set_title(f"{title}\n{facet}".strip(), fontsize=10, parse_math=False)
+            axis.set_xlabel(x)
+    if others:
+        legend_below(figure, 3 if by_base else 2)
     return figure
-
-
-def _label(axis: Axes, title: str, x: str) -> None:
-    axis.set(title=title, xlabel=x)
-    axis.grid(axis="y", alpha=0.3)
 
 
 def _by_place(x: str, ticks: list[str], lines: dict[str, list[dict[str, Any]]]) -> Figure:

@@ -3,7 +3,7 @@
 import base64
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,18 +36,66 @@ def panels(rows: int, columns: int, width: float, height: float, **options: Any)
     return figure, axes
 
 
-def percent_map(axis: Axes, shares: np.ndarray, columns: Sequence[Any], rows: Sequence[Any]) -> None:
-    """A heat map of shares from 0 to 1, with the percentage written in each cell. NaN is left blank."""
-    axis.imshow(shares, cmap="viridis", vmin=0, vmax=1, aspect="auto")
+def heat_map(
+    axis: Axes,
+    values: np.ndarray,
+    columns: Sequence[Any],
+    rows: Sequence[Any],
+    top: float,
+    text: Callable[[float], str],
+    colours: str,
+) -> None:
+    """Values from 0 to `top`, each written in its cell. NaN is left blank."""
+    axis.imshow(values, cmap=colours, vmin=0, vmax=top, aspect="auto")
     axis.set_xticks(range(len(columns)), map(str, columns))
     axis.set_yticks(range(len(rows)), map(str, rows))
     axis.tick_params(length=0)
     axis.spines[:].set_visible(False)
     size = 9 if len(columns) <= 7 else 7
-    for row, column in np.argwhere(~np.isnan(shares)):
-        share = shares[row, column]
-        colour = "black" if share > 0.6 else "white"
-        axis.text(column, row, f"{100 * share:.0f}", ha="center", va="center", fontsize=size, color=colour)
+    for row, column in np.argwhere(~np.isnan(values)):
+        value = values[row, column]
+        colour = "black" if value > 0.6 * top else "white"
+        # The layout need not measure text that lies inside the axes.
+        axis.text(column, row, text(value), ha="center", va="center", fontsize=size, color=colour, in_layout=False)
+
+
+def percent_map(axis: Axes, shares: np.ndarray, columns: Sequence[Any], rows: Sequence[Any]) -> None:
+    heat_map(axis, shares, columns, rows, 1, lambda share: f"{100 * share:.0f}", "viridis")
+
+
+def cell_means(cells: Sequence[Mapping[str, Any]], metric: str) -> np.ndarray:
+    """A matrix of the metric by digits of a and of b, counting from one. Several entries for a cell are averaged."""
+    a_digits, b_digits = (np.array([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
+    totals, counts = np.zeros((2, a_digits.max(), b_digits.max()))
+    np.add.at(totals, (a_digits - 1, b_digits - 1), [cell[metric] for cell in cells])
+    np.add.at(counts, (a_digits - 1, b_digits - 1), 1)
+    return totals / np.where(counts, counts, np.nan)
+
+
+def length_map(axis: Axes, cells: Sequence[Mapping[str, Any]], metric: str) -> None:
+    """A `percent_map` over the operand lengths that occur."""
+    a_digits, b_digits = (np.unique([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
+    percent_map(
+        axis, cell_means(cells, metric)[np.ix_(a_digits - 1, b_digits - 1)], b_digits.tolist(), a_digits.tolist()
+    )
+    axis.set(xlabel="digits of b", ylabel="digits of a")
+
+
+def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], **style: Any) -> None:
+    """A line through the means over seeds, with bars for their range."""
+    mean, low, high = (np.array([*map(measure, values)]) for measure in (np.mean, np.min, np.max))
+    axis.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2.5, **{"marker": "o", "ms": 4.5} | style)
+    axis.grid(axis="y", alpha=0.3)
+
+
+def spread(values: Sequence[float]) -> dict[str, Any]:
+    return {"seeds": len(values), "mean": float(np.mean(values)), "min": min(values), "max": max(values)}
+
+
+def legend_below(figure: Figure, columns: int = 3) -> None:
+    """One legend for all the axes."""
+    entries = {label: key for axis in figure.axes for key, label in zip(*axis.get_legend_handles_labels(), strict=True)}
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, frameon=False)
 
 
 def save_figure(stem: Path, figure: Figure, rows: Sequence[Mapping[str, Any]]) -> str:

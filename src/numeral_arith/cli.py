@@ -127,9 +127,12 @@ def predict(
 def report(
     folder: Annotated[Path, Argument(help="A run folder, or a folder with run folders below it.")],
     output_dir: Annotated[Path | None, _option("output_dir", "Default: FOLDER/report.")] = None,
+    target: Annotated[
+        list[float] | None, Option(help="Give the rows needed for this score; repeatable. Default: 0.5, 0.7 and 0.9.")
+    ] = None,
 ) -> None:
     """Make figures, tables and one HTML page from finished runs."""
-    print(numeral_arith.report(folder, output_dir=output_dir))
+    print(numeral_arith.report(folder, output_dir=output_dir, **({"targets": target} if target else {})))
 
 
 @app.command()
@@ -155,7 +158,9 @@ def sweep(
     output_dir: Annotated[Path | None, _option("output_dir", "Default: runs/STUDY. Studies can share one.")] = None,
     jobs: Annotated[int | None, Option(help="Runs at a time. Default: one for each core, or one on a GPU.")] = None,
     list_studies: Annotated[bool, Option("--list", help="List the named studies.")] = False,
-    dry_run: Annotated[bool, _option("dry_run", "List the runs with their sizes, and train nothing.")] = False,
+    dry_run: Annotated[
+        bool, _option("dry_run", "List the runs with their sizes and costs, and train nothing.")
+    ] = False,
 ) -> None:
     """Train a grid of runs, and write its table and figure.
 
@@ -174,12 +179,24 @@ def sweep(
     if study is None:
         raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
     rows = numeral_arith.sweep(study, output_dir=output_dir, jobs=jobs, dry_run=dry_run, **_run_flags(context.args))
-    headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "run"]
-    _print_table(rows if dry_run else [{name: row[name] for name in headline} for row in rows])
+    if not dry_run:
+        headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
+        _print_table([{name: row[name] for name in headline if name in row} for row in rows])
+        return
+    _print_table(rows)
+    left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
+    tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
+    unknown = sum(row["flops"] is None for row in left)
+    print(
+        f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
+        f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
+    )
 
 
 def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
     def text(value: Any) -> str:
+        if value is None:
+            return "?"
         return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
 
     lines = [list(rows[0]), *([text(value) for value in row.values()] for row in rows)]

@@ -6,14 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tqdm.auto import tqdm
+
 from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.reports.style import save_figure
-from numeral_arith.analysis.study_rows import study_row
+from numeral_arith.analysis.study_rows import mark_choices, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import claim
-from numeral_arith.trainer_scripts.batches import StepPlan
-from numeral_arith.trainer_scripts.machine import training_arguments
+from numeral_arith.trainer_scripts.costs import Estimator
 from numeral_arith.trainer_scripts.studies import Study, load_study
 from numeral_arith.trainer_scripts.sweeps import Job, plan_jobs, work_through
 
@@ -30,7 +31,7 @@ def sweep(
 ) -> list[dict[str, Any]]:
     """Train each run of a named or YAML study that has not finished. Write `STUDY.csv`, `.png` and `.pdf`.
 
-    Returns the table's rows, or with `dry_run` each run's size. Further keywords are run settings, and apply to every
+    Returns the table's rows, or with `dry_run` each run's size and cost. Further keywords are run settings for every
     run. A failed run does not stop the others: the table is written without it, and then the failure is raised.
     With `jobs` above 1, a calling script needs the `if __name__ == "__main__"` guard of `multiprocessing`.
     """
@@ -40,7 +41,8 @@ def sweep(
     root = Path(output_dir or Path("runs") / loaded.name)
     planned = plan_jobs(loaded, root, settings)
     if dry_run:
-        return [_size(job) for job in planned]
+        estimate = Estimator()
+        return [_preview(job, estimate) for job in tqdm(planned, desc="Sizing", unit="run", leave=False, disable=None)]
 
     claim(root, ".numeral-arith-sweep")
     distinct = list({job.folder: job for job in planned}.values())
@@ -48,6 +50,7 @@ def sweep(
     failures = {folder: outcome for folder, outcome in outcomes.items() if isinstance(outcome, BaseException)}
     rows = [job.labels | outcomes[job.folder] for job in planned if job.folder not in failures]
     if rows:
+        mark_choices(loaded, rows)
         save_figure(root / loaded.name, study_figure(loaded, rows), rows)
         logger.info("Wrote %s.csv, .png and .pdf", root / loaded.name)
     if failures:
@@ -62,14 +65,6 @@ def _train(study: Study, job: Job) -> dict[str, Any]:
     return study_row(study, job.folder)
 
 
-def _size(job: Job) -> dict[str, Any]:
-    plan = StepPlan(job.settings.corpus(), job.settings, training_arguments(job.settings))
-    rows, tokens = plan.totals()
+def _preview(job: Job, estimate: Estimator) -> dict[str, Any]:
     state = "finished" if job.folder.finished else "started" if job.folder.path.exists() else "new"
-    return job.labels | {
-        "steps": plan.steps,
-        "rows": rows,
-        "tokens": tokens,
-        "state": state,
-        "run": job.folder.path.name,
-    }
+    return job.labels | estimate(job.settings) | {"state": state, "run": job.folder.path.name}

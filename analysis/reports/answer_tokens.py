@@ -1,0 +1,42 @@
+"""How often each token occurs in training answers (Fig. 1 of the numeral-systems paper)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from numeral_arith.analysis.reports.runs import Run
+from numeral_arith.analysis.reports.style import BASE_COLOURS, legend_below, panels
+
+ROWS = 2**13
+_PANELS = 4
+
+
+def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any]]]:
+    """A panel for each corpus, from the first ROWS of its largest training set. Token ids are scaled to [0, 1]."""
+    corpora: dict[str, dict[int, Run]] = {}
+    for run in sorted(
+        runs, key=lambda run: (run.config.numerals.left, run.config.numerals.reverse, run.config.scale or 0)
+    ):
+        corpora.setdefault(run.config.family.split("_", 1)[1], {})[run.config.numerals.base] = run
+    shown = sorted(corpora, key=lambda name: -len(corpora[name]))[:_PANELS]
+    figure, axes = panels(1, len(shown), max(3.3, 6 / len(shown)), 3.3, sharey=True)
+    rows = []
+    for axis, name in zip(axes[0], shown, strict=True):
+        for base, run in sorted(corpora[name].items()):
+            corpus = run.folder.corpus()
+            answers, size = corpus.encode(corpus.problems("train", ROWS)).answers, corpus.numerals.numeric_ids
+            counts = np.bincount(answers[(answers >= 0) & (answers < size)], minlength=size)
+            shares = counts / counts.sum()
+            axis.stairs(
+                shares, np.linspace(0, 1, size + 1), baseline=None, color=BASE_COLOURS[base], label=f"base {base}"
+            )
+            rows += [
+                {"corpus": name, "base": base, "token": token, "count": int(count), "share": float(share)}
+                for token, count, share in zip(corpus.numerals.vocabulary, counts, shares, strict=False)
+            ]
+        axis.set(title=name, xlabel="token value / base", yscale="log")
+    axes[0, 0].set_ylabel("share of answer tokens")
+    legend_below(figure)
+    return figure, rows

@@ -1,0 +1,77 @@
+"""The `extrapolation` split: error matrices, pattern rates and examples (Fig. 5, Tables 2 and 3 of Zhou et al.)."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.figure import Figure
+
+from numeral_arith.analysis.extrapolation import PATTERNS, SCOPES, TrainedRange, pattern_rates
+from numeral_arith.analysis.reports.runs import Group, Run
+from numeral_arith.analysis.reports.style import cell_means, heat_map, panels
+
+SPLIT = "extrapolation"
+# Fig. 5 pairs each new length with the operands of up to this many digits.
+_SHORT_DIGITS = 5
+
+
+def error_matrices(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
+    """Log error for each base, with a and then b as the long operand, on one colour scale."""
+    longest = group.first.config.longest
+    short = min(_SHORT_DIGITS, longest)
+    rows = [
+        {"run": run.name, "base": base, **cell}
+        for base, runs in group.by_base.items()
+        for run in runs
+        for cell in run.results["cells"][SPLIT]
+    ]
+    size = max(max(row["a_digits"], row["b_digits"]) for row in rows)
+    maps = {}
+    for base in group.by_base:
+        means = cell_means([row for row in rows if row["base"] == base], "relative_error")
+        means = np.pad(means, [(0, size - length) for length in means.shape], constant_values=np.nan)
+        maps[base] = means[longest:, :short], means.T[longest:, :short]
+    top = np.nan_to_num(list(maps.values())).max() or 1
+    figure, axes = panels(2, len(maps), 3.6, 3)
+    for column, (base, pair) in enumerate(maps.items()):
+        for axis, errors, (long, other) in zip(axes[:, column], pair, ("ab", "ba"), strict=True):
+            heat_map(axis, errors, range(1, short + 1), range(longest + 1, size + 1), top, "{:.2f}".format, "magma")
+            axis.set(title=f"Base {base}: log error", xlabel=f"digits of {other}", ylabel=f"digits of {long}")
+    return figure, rows
+
+
+def labelled_answers(run: Run) -> pa.Table | None:
+    """Each answer with its pattern. The patterns are defined for stored answers whose digits group from the right."""
+    table = None if run.config.numerals.left else run.folder.predictions(SPLIT)
+    if table is None:
+        return None
+    table = table.select(["a", "b", "answer", "prediction", "exact_match"])
+    labelled = _trained(run).label(table, [run.config.operation.name] * len(table))
+    return labelled.add_column(0, "run", pa.repeat(run.name, len(table)))
+
+
+def pattern_tables(group: Group) -> tuple[list[pa.Table], list[dict[str, Any]], list[dict[str, Any]]]:
+    """Every labelled answer, the rates for each base with its seeds pooled, and the first example of each pattern."""
+    tables, rates, examples = [], [], []
+    for base, runs in group.by_base.items():
+        if own := [table for run in runs if (table := labelled_answers(run)) is not None]:
+            tables.append(pa.concat_tables(own))
+            names = {"setting": group.label, "start": runs[0].start, "base": base}
+            rates += [names | rate for rate in pattern_rates(tables[-1])]
+            examples += [names | example for example in _examples(tables[-1], _trained(runs[0]))]
+    return tables, rates, examples
+
+
+def _trained(run: Run) -> TrainedRange:
+    return TrainedRange(run.config.longest, run.config.numerals.token_digits)
+
+
+def _examples(table: pa.Table, trained: TrainedRange) -> list[dict[str, Any]]:
+    table = table.filter(pc.equal(table["scope"], SCOPES[1]))
+    return [
+        {"pattern": pattern}
+        | {name: trained.shown(row[name]) if row[name] else "?" for name in ("a", "b", "answer", "prediction")}
+        for pattern in PATTERNS
+        for row in table.filter(pc.equal(table["pattern"], pattern)).slice(0, 1).to_pylist()
+    ]

@@ -1,0 +1,89 @@
+"""Data efficiency as a number: the training rows that a base needs to reach a score, and what its tokens cost."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean, geometric_mean, median
+from typing import Any
+
+from numeral_arith.analysis.reports.runs import Group, Series
+
+TARGETS = (0.5, 0.7, 0.9)
+_METRICS = ("exact_match_accuracy", "normalized_edit_similarity")
+
+
+def rows_to_reach(curve: Sequence[tuple[int, float]], target: float) -> float:
+    """Where a curve of (rows, score) first crosses `target`, on a straight line in log rows between two measurements.
+
+    Nothing is extrapolated: the result is infinite if no size reaches the target, and 0 if the smallest already does.
+
+    >>> round(rows_to_reach([(100, 0.2), (400, 0.6)], 0.4)), rows_to_reach([(100, 0.2), (400, 0.6)], 0.7)
+    (200, inf)
+    """
+    index = next((index for index, (_, score) in enumerate(curve) if score >= target), None)
+    if not index:
+        return math.inf if index is None else 0.0
+    (few, low), (many, high) = curve[index - 1 : index + 1]
+    return few * (many / few) ** ((target - low) / (high - low))
+
+
+def efficiency_rows(series: Series, targets: Sequence[float]) -> list[dict[str, Any]]:
+    """A row for each metric, target and base. Intervals are ranges over seeds, or over pairs of them for a ratio."""
+    table = []
+    for metric in _METRICS:
+        curves = {base: found for base in series.bases if (found := _curves(series, base, metric))}
+        for target in targets:
+            needs = {base: [rows_to_reach(curve, target) for curve in own] for base, own in curves.items()}
+            for base, need in needs.items():
+                row = {"setting": series.label, "metric": metric, "target": target, "base": base, "seeds": len(need)}
+                row["status"] = _status(need, curves[base])
+                reference = min(needs)
+                if _measured(need):
+                    row |= {
+                        "rows": round(geometric_mean(need)),
+                        "rows_min": round(min(need)),
+                        "rows_max": round(max(need)),
+                    }
+                if base != reference and _measured(need) and _measured(needs[reference]):
+                    ratios = [own / other for own in need for other in needs[reference]]
+                    row |= {"ratio_to_base": reference, "ratio": geometric_mean(ratios)}
+                    row |= {"ratio_min": min(ratios), "ratio_max": max(ratios)}
+                table.append(row)
+    return table
+
+
+def cost_rows(group: Group) -> list[dict[str, Any]]:
+    """Tokens a problem in training, and the median decoding speed of the runs that recorded one."""
+    table = []
+    for base, runs in group.by_base.items():
+        speeds = [run.results["decoding"]["problems_per_second"] for run in runs if "decoding" in run.results]
+        tokens = fmean(run.results["train"]["tokens"] / run.results["train"]["rows"] for run in runs)
+        table.append(
+            {"setting": group.label, "base": base, "tokens_per_problem": tokens}
+            | {"decoded_per_second": median(speeds) if speeds else None}
+        )
+    return table
+
+
+def _curves(series: Series, base: int, metric: str) -> list[list[tuple[int, float]]]:
+    """The curve of each seed that was run at two sizes or more."""
+    by_seed = defaultdict(list)
+    for group in series.groups:
+        for run in group.by_base.get(base, []):
+            by_seed[run.settings.get("seed")].append(
+                (run.config.train_rows or 0, run.results["metrics"][group.split][metric])
+            )
+    return [curve for curve in by_seed.values() if len({rows for rows, _ in curve}) > 1]
+
+
+def _measured(need: Sequence[float]) -> bool:
+    return min(need) > 0 and max(need) < math.inf
+
+
+def _status(need: Sequence[float], curves: Sequence[Sequence[tuple[int, float]]]) -> str:
+    if _measured(need):
+        return "reached"
+    end, words = (math.inf, "not reached by") if math.inf in need else (0, "already reached at")
+    sizes = [curve[-1 if end else 0][0] for curve, own in zip(curves, need, strict=True) if own == end]
+    seeds = f" in {len(sizes)} of {len(need)} seeds" if len(sizes) < len(need) else ""
+    return f"{words} {min(sizes) if end else max(sizes):,} rows{seeds}"

@@ -1,0 +1,86 @@
+import json
+import shutil
+from itertools import product
+
+import pyarrow.parquet as pq
+import pytest
+
+import numeral_arith
+from numeral_arith.analysis.reports.efficiency import efficiency_rows
+from numeral_arith.analysis.reports.runs import arrange, load_runs
+from numeral_arith.dataset_builder.corpus import Corpus
+from tests.helpers import QUICK, ROOT, read_csv
+
+
+def plant(root, config, score=0.5, **settings):
+    """A run folder with a chosen score, so that what a report must say is known."""
+    folder = root / str(len(list(root.iterdir())))
+    folder.mkdir()
+    for name in ("run_settings.json", "results.json"):
+        shutil.copy(ROOT / "tests/fixtures/format1" / name, folder)
+    stored, results = (json.loads((folder / name).read_text()) for name in ("run_settings.json", "results.json"))
+    stored["settings"] |= {"dataset_config": config} | settings
+    results["dataset_config"] = config
+    results["metrics"]["test"]["exact_match_accuracy"] = score
+    (folder / "run_settings.json").write_text(json.dumps(stored))
+    (folder / "results.json").write_text(json.dumps(results))
+
+
+def test_rows_to_reach_a_score_and_their_ratio(tmp_path):
+    curves = {10: [(0.4, 0.6, 0.9), (0.3, 0.5, 0.9)], 100: [(0.1, 0.4, 0.6), (0.1, 0.4, 0.6)]}
+    curves[1000] = [(0, 0.1, 0.5), (0, 0.1, 0.2)]
+    for base, seed, index in product(curves, range(2), range(3)):
+        plant(
+            tmp_path, f"base{base}_add_2p{10 + 2 * index}", curves[base][seed][index], seed=seed, learning_rate=1 / base
+        )
+    (series,) = arrange(load_runs(tmp_path))
+    rows = [row for row in efficiency_rows(series, [0.5, 0.25]) if row["metric"] == "exact_match_accuracy"]
+    ten, hundred, thousand, easy_ten, easy_hundred, _ = rows
+    assert (ten["rows_min"], ten["rows"], ten["rows_max"]) == (2048, 2896, 4096)
+    assert [hundred[name] for name in ("rows", "ratio_min", "ratio", "ratio_max")] == pytest.approx(
+        [8192, 2, 8**0.5, 4]
+    )
+    assert thousand["status"] == "not reached by 16,384 rows in 1 of 2 seeds" and "rows" not in thousand
+    assert easy_ten["status"] == "already reached at 1,024 rows" and "ratio" not in easy_hundred
+
+
+def test_series_are_named_by_what_tells_them_apart(tmp_path):
+    for size, init in product(("70m", "410m"), ("scratch", "pretrained")):
+        rates = {"learning_rate": len(init) / 1000, "num_train_epochs": len(init)}
+        plant(tmp_path, "base10_add_2p13", model_name_or_path=f"EleutherAI/pythia-{size}", init=init, **rates)
+    assert [series.label for series in arrange(load_runs(tmp_path))] == [
+        f"add, pythia-{size}, {start}" for size in ("70m", "410m") for start in ("fine-tuned", "from scratch")
+    ]
+
+
+def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
+    for base, scale in product((10, 1000), (6, 7)):
+        config = f"base{base}_add_2p{scale}_d2"
+        values = QUICK | {"dataset_config": config, "eval_splits": "test,train,extrapolation", "max_eval_samples": 60}
+        numeral_arith.train(**values, output_dir=tmp_path / config)
+    page = numeral_arith.report(tmp_path)
+    figures = ["comparison", "answer-tokens", "lengths", "extrapolation"]
+    figures += [f"{kind}-add" for kind in ("scaling", "train-test", "conventional-error")]
+    assert all((page.parent / f"{name}.{kind}").stat().st_size for name in figures for kind in ("png", "pdf", "csv"))
+    assert page.read_text().count("<img") == len(figures) and "not reached by 128 rows" in page.read_text()
+
+    results = json.loads((tmp_path / "base1000_add_2p7_d2/results.json").read_text())
+    points = {
+        (row["base"], row["scale"], row["metric"], row["split"]): row
+        for row in read_csv(page.parent / "train-test-add.csv")
+    }
+    for split in ("train", "test"):
+        shown = float(points["1000", "7", "normalized_edit_similarity", split]["mean"])
+        assert shown == pytest.approx(results["metrics"][split]["normalized_edit_similarity"])
+    problems = Corpus("base10_add_2p7_d2").problems("train")
+    digits = "".join(map(str, problems.a + problems.b))
+    counts = {
+        row["token"]: int(row["count"]) for row in read_csv(page.parent / "answer-tokens.csv") if row["base"] == "10"
+    }
+    assert counts == {digit: digits.count(digit) for digit in "0123456789"}
+    ten, thousand = read_csv(page.parent / "cost.csv")
+    assert float(ten["tokens_per_problem"]) > float(thousand["tokens_per_problem"]) == 6
+    assert float(thousand["decoded_per_second"]) == pytest.approx(results["decoding"]["problems_per_second"])
+    labels = pq.read_table(page.parent / "patterns.parquet")
+    assert len(labels) == 120 and labels["pattern"].null_count == 0
+    assert sum(int(row["rows"]) for row in read_csv(page.parent / "pattern_rates.csv")) == 120

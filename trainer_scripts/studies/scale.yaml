@@ -1,0 +1,7 @@
+description: Bases against training size (Figs. 2 to 4, 8 and 10), scaled down to 1-5 digits
+settings: {recipe: numerals-small}
+grid:
+  scale: [12, 13, 14, 15]
+  base: [10, 100, 1000]
+  operation: [add, mul]
+  seed: [0, 1, 2]

@@ -1,0 +1,6 @@
+description: The paper's own 1-10 digit corpus, with extrapolation, on a small model
+settings: {recipe: numerals-small, dataset_config: base10_add_2p15, eval_splits: "test,extrapolation", max_eval_samples: 12500}
+grid:
+  operation: [add, mul]
+  base: [10, 100, 1000]
+  seed: [0]
