@@ -1,5 +1,6 @@
 """Render the cards. Their YAML headers are dumped from data, never templated, so no value can break them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ _TEMPLATES = Environment(
 )
 
 
-def dataset_card(configs: Sequence[StoredConfig], seed: int) -> str:
+def dataset_card(configs: Sequence[StoredConfig], seed: int, repo_id: str = "numeral-arith") -> str:
     header = {
         "pretty_name": "numeral-arith",
         "license": "apache-2.0",
@@ -34,20 +35,22 @@ def dataset_card(configs: Sequence[StoredConfig], seed: int) -> str:
             for config in configs
         ],
     }
-    return _card(header, "dataset.md.jinja", configs=configs, seed=seed)
+    return _card(header, "dataset.md.jinja", configs=configs, seed=seed, repo_id=repo_id)
 
 
-def model_card(results: Mapping[str, Any], command: str, base_model: str | None, example_prompt: str) -> str:
-    """`base_model` is the model that was fine-tuned, or None for one trained from scratch."""
+def model_card(
+    results: Mapping[str, Any], *, parent: str | None, parent_is_local: bool, repo_id: str | None, **values: Any
+) -> str:
+    """`parent` is the model that was fine-tuned, if any. Only one on the Hub can be a `base_model`."""
     config = results["dataset_config"]
     header = {
         "library_name": "transformers",
         "pipeline_tag": "text-generation",
         "tags": ["arithmetic", "numeral-arith"],
-        **({"base_model": base_model} if base_model else {}),
+        **({"base_model": parent} if parent and not parent_is_local else {}),
         "model-index": [
             {
-                "name": config,
+                "name": repo_id.split("/")[-1] if repo_id else config,
                 "results": [
                     {
                         "task": {"type": "text-generation"},
@@ -59,10 +62,53 @@ def model_card(results: Mapping[str, Any], command: str, base_model: str | None,
             }
         ],
     }
-    return _card(header, "model.md.jinja", **results, command=command, base_model=base_model, prompt=example_prompt)
+    split = "test" if "test" in results["cells"] else next(iter(results["cells"]))
+    grid = {(cell["a_digits"], cell["b_digits"]): cell["exact_match_accuracy"] for cell in results["cells"][split]}
+    values |= {"parent": parent, "parent_is_local": parent_is_local, "source": repo_id or "."}
+    return _card(header, "model.md.jinja", **results, **values, grid=grid, grid_split=split)
+
+
+def tokenizer_card(base: int, repo_id: str, example: str, tokens: Sequence[int]) -> str:
+    header = {"library_name": "transformers", "license": "apache-2.0", "tags": ["arithmetic", "tokenizer"]}
+    return _card(header, "tokenizer.md.jinja", base=base, repo_id=repo_id, example=example, tokens=tokens)
+
+
+def metric_space(name: str, card: str, repo_id: str) -> dict[str, str]:
+    """What turns a module's folder into a static Space: its card, with its Hub name, and a page that shows the card."""
+    _, header, text = card.split("---\n", 2)
+    text = text.replace(f'evaluate.load("{name}")', f'evaluate.load("{repo_id}")')
+    return {
+        "README.md": _header(yaml.safe_load(header) | {"sdk": "static"}) + text,
+        "index.html": _TEMPLATES.get_template("metric.html.jinja").render(name=name, text=text),
+    }
+
+
+def results_card(name: str, runs: Mapping[str, Mapping[str, Any]], figures: Sequence[str]) -> str:
+    """`runs` holds each model's repo id with its results."""
+    header = {
+        "pretty_name": name,
+        "tags": ["arithmetic", "numeral-arith"],
+        "configs": [{"config_name": "runs", "data_files": "runs.csv"}],
+    }
+    return _card(header, "results.md.jinja", name=name, runs=runs, figures=figures)
 
 
 def _card(header: Mapping[str, Any], template: str, **values: Any) -> str:
-    return (
-        f"---\n{yaml.safe_dump(dict(header), sort_keys=False)}---\n\n{_TEMPLATES.get_template(template).render(values)}"
-    )
+    return f"{_header(header)}\n{_TEMPLATES.get_template(template).render(values)}"
+
+
+def _header(header: Mapping[str, Any]) -> str:
+    return f"---\n{yaml.safe_dump(dict(header), sort_keys=False)}---\n"
+
+
+def _fence(text: str, shortest: int) -> str:
+    """More backticks than `text` has in a row, so that nothing in it can end the code that shows it."""
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = " ".join(text.split())
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
+
+
+_TEMPLATES.filters |= {"code": _code, "shell_block": lambda text: f"{_fence(text, 3)}sh\n{text}\n{_fence(text, 3)}"}

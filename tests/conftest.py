@@ -9,10 +9,12 @@ for _name in ("HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE", "HF_E
 os.environ.update(HF_DATASETS_OFFLINE="1", HF_EVALUATE_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 
 import pytest  # noqa: E402
+import yaml  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import numeral_arith  # noqa: E402
 from numeral_arith.cli import main  # noqa: E402
+from tests.helpers import QUICK  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,3 +58,15 @@ def cli(capsys, tmp_path, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """Write a study of quick runs into an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(**content):
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump({"settings": QUICK} | content, sort_keys=False))
+        return "study.yaml"
+
+    return write

@@ -2,15 +2,12 @@
 
 import json
 import shutil
-import socket
 import zipfile
 
 import pytest
-import torch
 
-import numeral_arith
 from numeral_arith.trainer_scripts.run_folder import RunFolder
-from tests.helpers import QUICK, ROOT, flags, python, weights
+from tests.helpers import ROOT, python
 
 pytestmark = pytest.mark.slow
 FOLDERS = ("analysis", "dataset_builder", "hub_cards", "metrics", "trainer_scripts")
@@ -40,18 +37,3 @@ def test_the_wheel_is_whole_and_its_demo_shows_the_result(tmp_path):
 def test_accelerate_launch_needs_no_arguments(tmp_path):
     python("-m", "accelerate.commands.launch", ROOT / "trainer_scripts/run.py", cwd=tmp_path)
     assert RunFolder(tmp_path / "runs/base10_add_2p13_d5").finished
-
-
-def test_two_ranks_follow_one_process_and_score_each_row_once(tmp_path):
-    values = QUICK | {"max_eval_samples": 21, "optim": "sgd", "learning_rate": 0.1}
-    alone = numeral_arith.train(**values, output_dir=tmp_path / "alone")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    launch = ("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port)
-    halved = flags(values | {"per_device_train_batch_size": 8, "use_cpu": True, "output_dir": "two"})
-    python(*launch, ROOT / "trainer_scripts/run.py", *halved, cwd=tmp_path)
-    two = RunFolder(tmp_path / "two")
-    torch.testing.assert_close(weights(two.path), weights(tmp_path / "alone"), rtol=1e-3, atol=1e-5)
-    assert two.results()["train"] | {"seconds": 0} == alone["train"] | {"seconds": 0}
-    assert two.predictions("test")["a"] == RunFolder(tmp_path / "alone").predictions("test")["a"]

@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pytest
-import yaml
 
 import numeral_arith
 from numeral_arith import InputError
@@ -17,17 +16,6 @@ from numeral_arith.trainer_scripts.settings import BUILT_IN_MODELS
 from numeral_arith.trainer_scripts.studies import load_study, study_names
 from numeral_arith.trainer_scripts.sweeps import plan_jobs
 from tests.helpers import QUICK, snapshot
-
-
-@pytest.fixture
-def study(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def write(**content):
-        Path("study.yaml").write_text(yaml.safe_dump({"settings": QUICK} | content, sort_keys=False))
-        return "study.yaml"
-
-    return write
 
 
 def run_files():

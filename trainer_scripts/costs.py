@@ -6,6 +6,7 @@ matrix-multiply rate, of which a narrow model reaches only a small part. Scoring
 
 import logging
 import time
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -47,7 +48,7 @@ class Estimator:
         flat, corpus = settings.flat(), settings.corpus()
         data, model = (str([flat.get(name) for name in names]) for names in (_SIZING, ("model_name_or_path", *SHAPE)))
         if data not in self._sizes:
-            plan = StepPlan(corpus, settings, training_arguments(settings))
+            plan = StepPlan(corpus, settings, training_arguments(_unsharded(settings)))
             self._sizes[data] = (plan.steps, *plan.totals())
         if model not in self._shapes:
             self._shapes[model] = _shape(settings)
@@ -57,6 +58,12 @@ class Estimator:
             flops = 6.0 * tokens * (parameters + width * len(corpus.numerals.vocabulary))
             minutes = flops / (_peak_rate() * min(_BEST_SHARE, width / _FULL_WIDTH)) / 60
         return {"steps": steps, "rows": rows, "tokens": tokens, "flops": flops, "minutes": minutes}
+
+
+def _unsharded(settings: RunSettings) -> RunSettings:
+    """A preview is often made on a login node, which has no GPU to shard over."""
+    kept = {name: value for name, value in settings.training.items() if not name.startswith(("fsdp", "deepspeed"))}
+    return replace(settings, training=kept)
 
 
 def _shape(settings: RunSettings) -> tuple[int, int] | None:

@@ -27,6 +27,10 @@ _WITHOUT_EFFECT = (
     "train_sampling_strategy",
     "dataloader_num_workers",
     "ignore_data_skip",
+    # A run is pushed once, when it has finished.
+    "hub_strategy",
+    "hub_always_push",
+    "hub_revision",
 )
 
 
@@ -54,13 +58,44 @@ def without_weight_bars() -> Iterator[None]:
         set_tqdm_hook(previous)
 
 
+def is_first_rank() -> bool:
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def is_sharded(settings: RunSettings) -> bool:
+    """Whether FSDP or DeepSpeed splits the model, by a flag or by the config of `accelerate launch`."""
+    launched = (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() == "true" for name in ("FSDP", "DEEPSPEED"))
+    return bool(settings.training.get("fsdp") or settings.training.get("deepspeed") or any(launched))
+
+
+def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
+    evaluates = settings.training.get("eval_strategy", "no") != "no" or settings.training.get("eval_on_start")
+    needs_whole_model = {
+        "--use_muon": settings.use_muon,
+        "--use_peft": settings.use_peft,
+        "--curve_steps": settings.curve_steps,
+        "--eval_strategy": evaluates,
+        "--running_sum_loss": settings.running_sum_loss,
+        "--column_loss": settings.column_loss,
+    }
+    if flags := [flag for flag, given in needs_whole_model.items() if given]:
+        raise InputError(f"FSDP and DeepSpeed split the model, which {', '.join(flags)} needs whole; turn that off")
+    if not on_gpu:
+        raise InputError("FSDP and DeepSpeed need GPUs; on a CPU, Accelerate would silently copy the model instead")
+
+
 def training_arguments(settings: RunSettings) -> TrainingArguments:
     """The run's `TrainingArguments`, with the device, precision and checkpoint policy filled in."""
     given = dict(settings.training)
     for name in _WITHOUT_EFFECT:
         if given.pop(name, None):
             logger.warning("--%s has no effect here", name)
+    # Trainer's own upload would overwrite our card.
+    for name in ("push_to_hub", "hub_token"):
+        given.pop(name, None)
     on_gpu = default_device().type == "cuda" and not given.get("use_cpu")
+    if is_sharded(settings):
+        _check_sharding(settings, on_gpu)
     defaults: dict[str, Any] = {
         # Without this, every process of a CPU launch believes that it is rank 0.
         "use_cpu": not on_gpu,

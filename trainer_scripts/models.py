@@ -43,14 +43,14 @@ def build_model(settings: RunSettings, numerals: NumeralFormat) -> tuple[PreTrai
     if settings.init == "pretrained":
         with _loading(name):
             model = AutoModelForCausalLM.from_pretrained(
-                name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+                name, dtype=torch.float32, attn_implementation="sdpa", use_safetensors=True, trust_remote_code=False
             )
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         mapping = adopt_vocabulary(model, tokenizer, numerals)
     else:
         config.update({"vocab_size": len(numerals.vocabulary), "pad_token_id": None})
         # Pythia's config asks for float16, which trains badly and is slow on a CPU.
-        model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        model = AutoModelForCausalLM.from_config(config, dtype=torch.float32, attn_implementation="sdpa")
         if std := settings.embedding_std or (name == "tiny-gpt2" and _GPT2_EMBEDDING_STD):
             for module in model.modules():
                 if isinstance(module, nn.Embedding):

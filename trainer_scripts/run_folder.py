@@ -3,7 +3,8 @@
 `run_settings.json` is written first and marks the folder as ours. `results.json` is written last and marks it finished.
 """
 
-import shutil
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -18,19 +19,39 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import NumeralFormat
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, read_json, replacing, write_json
+from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
 from numeral_arith.trainer_scripts.settings import RunSettings
 
 FORMAT_VERSION = 1
 SETTINGS = "run_settings.json"
 RESULTS = "results.json"
 LOG = "training_log.json"
+STAGING_MARKER = ".numeral-arith-publish"
 # These say where a run lives and how it talks, not what it is. They are neither stored nor compared.
-_INCIDENTAL = ("output_dir", "hub_token", "disable_tqdm", "log_level", "log_level_replica", "local_rank")
+INCIDENTAL = (
+    *("output_dir", "disable_tqdm", "log_level", "log_level_replica", "local_rank"),
+    *("push_to_hub", "hub_token", "hub_model_id", "hub_private_repo"),
+)
+# The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
+_LOCK = ".lock.partial"
+
+
+class Busy(InputError):
+    """Another process is training the run in this folder."""
+
+    def __str__(self) -> str:
+        return f"another process is training in {self.args[0]}; wait for it or stop it"
 
 
 def identity(settings: RunSettings) -> dict[str, Any]:
     """The settings that make two runs the same run."""
-    return {name: value for name, value in settings.flat().items() if name not in _INCIDENTAL}
+    return {name: value for name, value in settings.flat().items() if name not in INCIDENTAL}
+
+
+def fingerprint(settings: Mapping[str, Any]) -> str:
+    """A hash of an `identity`. Leaving out our defaults keeps it the same when a later release adds a setting."""
+    stated = {name: value for name, value in settings.items() if value != getattr(RunSettings, name, None)}
+    return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:10]
 
 
 @dataclass(frozen=True)
@@ -41,12 +62,31 @@ class RunFolder:
     def finished(self) -> bool:
         return (self.path / RESULTS).is_file()
 
+    @property
+    def busy(self) -> bool:
+        if self.finished or not (self.path / _LOCK).exists():
+            return False
+        try:
+            with FileLock(self.path / _LOCK, timeout=0):
+                return False
+        except Timeout:
+            return True
+
     def results(self) -> dict[str, Any]:
-        return self._read(RESULTS, "dataset_config", "train", "metrics")
+        results = self._read(RESULTS, dataset_config=str, parameters=int, train=dict, metrics=dict, cells=dict)
+        scores = results["metrics"].values()
+        if not scores or not all(isinstance(own, dict) and {"rows", *METRIC_NAMES} <= own.keys() for own in scores):
+            raise InputError(f"{self.path / RESULTS} is damaged: it lacks some scores")
+        return results
+
+    def record(self) -> dict[str, Any]:
+        """The settings, with the versions and hardware that they ran on."""
+        return self._read(SETTINGS, settings=dict, processes=int)
 
     def settings(self) -> dict[str, Any]:
         """The flat settings. One that was added after the run was made has its default."""
-        return identity(RunSettings()) | self._read(SETTINGS, "settings")["settings"]
+        stored = identity(RunSettings()) | self.record()["settings"]
+        return {name: value for name, value in stored.items() if name not in INCIDENTAL}
 
     def corpus(self) -> Corpus:
         return RunSettings.with_defaults(self.settings()).corpus()
@@ -70,7 +110,7 @@ class RunFolder:
             return
         stored, asked = self.settings(), identity(settings)
         if not self.finished:
-            stored["processes"], asked["processes"] = self._read(SETTINGS, "processes")["processes"], world_size
+            stored["processes"], asked["processes"] = self.record()["processes"], world_size
         changed = [
             f"{name} was {stored.get(name, 'not set')} and is now {asked.get(name, 'not set')}"
             for name in stored | asked
@@ -80,6 +120,11 @@ class RunFolder:
             raise InputError(
                 f"{self.path} holds a run with other settings ({'; '.join(changed)}); choose another --output_dir"
             )
+
+    def check_free(self) -> None:
+        """Refuse early, before a model has been loaded for nothing. Only `locked` is a guarantee."""
+        if self.busy:
+            raise Busy(self.path)
 
     def start(self, settings: RunSettings, numerals: NumeralFormat, record: Mapping[str, Any]) -> None:
         """Mark the folder. `record` is kept beside the settings for the reader: versions, hardware and the like."""
@@ -93,12 +138,12 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Keep a second process from training into this folder. The lock dies with its process."""
         self.path.mkdir(parents=True, exist_ok=True)
-        # The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
-        lock = FileLock(self.path / ".lock.partial", timeout=0)
+        # `busy` holds the lock for an instant, which must not turn a run away.
+        lock = FileLock(self.path / _LOCK, timeout=0.2)
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(f"another process is training in {self.path}; wait for it or stop it") from None
+            raise Busy(self.path) from None
         try:
             yield
         finally:
@@ -111,27 +156,10 @@ class RunFolder:
         with replacing(self._predictions_path(split)) as scratch:
             pq.write_table(table, scratch, compression="zstd")
 
-    def latest_checkpoint(self) -> Path | None:
-        """The newest whole checkpoint. Trainer writes its state last, so one that was cut short has none, or half."""
-        for checkpoint in sorted(self._checkpoints(), key=lambda path: -int(path.name.split("-")[1])):
-            try:
-                read_json(checkpoint / "trainer_state.json")
-            except InputError:
-                continue
-            return checkpoint
-        return None
-
-    def remove_checkpoints(self) -> None:
-        for checkpoint in self._checkpoints():
-            shutil.rmtree(checkpoint)
-
-    def _checkpoints(self) -> list[Path]:
-        return [path for path in self.path.glob("checkpoint-*") if path.name.removeprefix("checkpoint-").isdecimal()]
-
     def _predictions_path(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.parquet"
 
-    def _read(self, name: str, *keys: str) -> dict[str, Any]:
+    def _read(self, name: str, **keys: type) -> dict[str, Any]:
         path = self.path / name
         content = read_json(path)
         version = content.get("format_version") if isinstance(content, dict) else None
@@ -139,12 +167,16 @@ class RunFolder:
             raise InputError(
                 f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}; upgrade numeral-arith"
             )
-        if not isinstance(version, int) or any(key not in content for key in keys):
+        if not isinstance(version, int) or not all(isinstance(content.get(key), kind) for key, kind in keys.items()):
             raise InputError(f"{path} is damaged, or was not written by numeral-arith")
         return content
 
 
 def find_runs(root: Path) -> list[RunFolder]:
-    """The finished runs at or below `root`."""
+    """The finished runs at or below `root`. The copies that `publish --dry-run` makes do not count."""
     folders = (RunFolder(path.parent) for path in sorted(root.rglob(SETTINGS)))
-    return [folder for folder in folders if folder.finished]
+    return [folder for folder in folders if folder.finished and (folder.path == root or not _staged(folder.path, root))]
+
+
+def _staged(path: Path, root: Path) -> bool:
+    return any((root / parent / STAGING_MARKER).exists() for parent in path.relative_to(root).parents)

@@ -104,9 +104,6 @@ class RunSettings:
             f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch": pretrained and reshaped,
             "--use_peft needs a pretrained model, such as EleutherAI/pythia-14m": self.use_peft and not pretrained,
             "--use_muon replaces --optim; give only one of them": self.use_muon and "optim" in self.training,
-            "Muon needs whole matrices, which FSDP and DeepSpeed split; add --use_muon false": (
-                self.use_muon and (self.training.get("fsdp") or self.training.get("deepspeed"))
-            ),
             f"{config.name} has no end, so it needs --max_steps": (
                 config.scale is None and self.training.get("max_steps", -1) < 1
             ),
@@ -124,9 +121,6 @@ class RunSettings:
             ),
             "--running_sum_loss and --column_loss cannot be combined with --use_peft": (
                 (self.running_sum_loss or self.column_loss) and self.use_peft
-            ),
-            "--push_to_hub is not supported; upload the finished run folder with `hf upload`": (
-                self.training.get("push_to_hub")
             ),
             "--save_only_model would leave checkpoints that cannot be resumed": self.training.get("save_only_model"),
             "leave out --resume_from_checkpoint: the same command on the same --output_dir resumes by itself": (

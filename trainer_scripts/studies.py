@@ -109,12 +109,13 @@ def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
 
 def _choice(content: dict[str, Any], axes: Sequence[str], path: Path) -> Choice:
     try:
-        choice = Choice(**content | {"within": float(content.get("within", 0))})
+        choice = Choice(**content)
+        within = abs(float(choice.within))
     except (TypeError, ValueError):
         raise InputError(f"`choose` in {path} must be like `{{axis: learning_rate, within: 0.01}}`") from None
     if choice.axis not in axes:
         raise unknown("axis", str(choice.axis), axes)
-    return Choice(choice.axis, abs(choice.within))
+    return Choice(choice.axis, within)
 
 
 def _path_of(study: str) -> Path:

@@ -1,6 +1,11 @@
 """The stock Trainer, fed packed batches and asked for answer logits only."""
 
+import shutil
+from collections.abc import Mapping
 from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -8,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import (
+    AutoModelForCausalLM,
     PreTrainedModel,
     PrinterCallback,
     ProgressCallback,
@@ -15,9 +21,11 @@ from transformers import (
     TrainerControl,
     TrainingArguments,
 )
+from transformers.integrations import get_reporting_integration_callbacks
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import IGNORE
+from numeral_arith.errors import InputError
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.anatomy import blocks
 from numeral_arith.trainer_scripts.batches import BatchLoader, Progress, StepPlan
@@ -25,7 +33,8 @@ from numeral_arith.trainer_scripts.callbacks import Ledger, ProgressBar
 from numeral_arith.trainer_scripts.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.evaluation import shared_predictions_table
 from numeral_arith.trainer_scripts.forward import Forward
-from numeral_arith.trainer_scripts.machine import keep_freed_memory
+from numeral_arith.trainer_scripts.interruptions import SaveFirst
+from numeral_arith.trainer_scripts.machine import is_sharded, keep_freed_memory
 from numeral_arith.trainer_scripts.models import with_lora
 from numeral_arith.trainer_scripts.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.settings import RunSettings
@@ -36,6 +45,7 @@ class ArithmeticTrainer(Trainer):
     # `compute_loss` divides by the labels of the whole step.
     loss_is_scaled_for_ga = True
     control: TrainerControl
+    optimizer: Any
 
     def __init__(
         self,
@@ -51,8 +61,10 @@ class ArithmeticTrainer(Trainer):
         self.progress = Progress()
         self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings)
         wrapped = with_lora(model, settings.lora_rank) if settings.use_peft else model
-        plain = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha", "fsdp", "deepspeed")
-        self._forward = Forward(model, shortcuts=not any(getattr(arguments, name) for name in plain))
+        plain = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha")
+        self._forward = Forward(
+            model, shortcuts=not (is_sharded(settings) or any(getattr(arguments, name) for name in plain))
+        )
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
 
         if arguments.lr_scheduler_type == "warmup_stable_decay":
@@ -70,7 +82,42 @@ class ArithmeticTrainer(Trainer):
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
         self.add_callback(ProgressBar(corpus.config.name))
+        self._save_first = SaveFirst()
+        self.add_callback(self._save_first)
         self.add_callback(Ledger(self.progress))
+        # A tracker closes its run when training ends, which is before there are scores to send.
+        kinds = tuple(get_reporting_integration_callbacks(arguments.report_to))
+        self._trackers = [callback for callback in self.callback_handler.callbacks if isinstance(callback, kinds)]
+        for tracker in self._trackers:
+            tracker.on_train_end = lambda *_, **__: None
+
+    def train_from(self, checkpoint: Path | None) -> None:
+        try:
+            with self._save_first.holding_signals():
+                self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        except UnpicklingError:
+            raise InputError(f"{checkpoint} holds more than tensors, so it is not safe to load; delete it") from None
+
+    def report_scores(self, metrics: Mapping[str, Mapping[str, Any]]) -> None:
+        """Log the final scores as `test_NAME` or `eval_SPLIT_NAME`, and then let the trackers close."""
+        self.log(
+            {
+                f"{split if split == 'test' else f'eval_{split}'}_{name}": value
+                for split, scores in metrics.items()
+                for name, value in scores.items()
+                if value is not None
+            }
+        )
+        for tracker in self._trackers:
+            type(tracker).on_train_end(tracker, self.args, self.state, self.control, model=self._stock)
+        # W&B alone keeps its run open until the process ends, and would log a sweep's next run into it.
+        if "wandb" in self.args.report_to and self.is_world_process_zero():
+            import_module("wandb").finish()
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        super()._save_rng_state(output_dir)
+        # Rank 0 marks the checkpoint as whole next, which it is only once every rank has written its part.
+        self.accelerator.wait_for_everyone()
 
     def get_train_dataloader(self) -> BatchLoader:
         return BatchLoader(self.plan, self._corpus, self._settings.pack_length, self.args, self.progress)
@@ -118,6 +165,21 @@ class ArithmeticTrainer(Trainer):
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights merged in and the training-only heads gone."""
         ColumnLosses.detach(self._stock)
+        if is_sharded(self._settings):
+            return self._gathered()
         # Without its mixed-precision wrapper, the model scores here as it will when it is loaded again.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         return self.model.merge_and_unload() if self._settings.use_peft else self._stock
+
+    def _gathered(self) -> PreTrainedModel:
+        """A whole copy for each rank, by way of the disk. Ranks decode different rows, so they cannot share shards."""
+        folder = Path(self.args.output_dir) / "gathered"
+        self.save_model(str(folder))
+        self.optimizer = self.lr_scheduler = self.callback_handler.optimizer = self.callback_handler.lr_scheduler = None
+        self.accelerator.free_memory()
+        self.accelerator.wait_for_everyone()
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).to(self.args.device)
+        self.accelerator.wait_for_everyone()
+        if self.is_world_process_zero():
+            shutil.rmtree(folder)
+        return model

@@ -3,7 +3,7 @@
 import logging
 import platform
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -15,15 +15,14 @@ from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, se
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.tokenization import build_tokenizer
 from numeral_arith.errors import InputError
-from numeral_arith.files import write_json, write_text
-from numeral_arith.hub_cards.cards import model_card
+from numeral_arith.files import explaining_write_faults, write_json, write_text
 from numeral_arith.metrics.summary import summarize, summarize_cells
-from numeral_arith.trainer_scripts import machine
+from numeral_arith.trainer_scripts import checkpoints, machine
 from numeral_arith.trainer_scripts.evaluation import decoding_cost, shared_predictions_table
 from numeral_arith.trainer_scripts.models import build_model
-from numeral_arith.trainer_scripts.run_folder import FORMAT_VERSION, LOG, RESULTS, RunFolder, identity
-from numeral_arith.trainer_scripts.setting_sources import as_command
-from numeral_arith.trainer_scripts.settings import RunSettings
+from numeral_arith.trainer_scripts.run_folder import FORMAT_VERSION, INCIDENTAL, LOG, RESULTS, RunFolder
+from numeral_arith.trainer_scripts.settings import BUILT_IN_MODELS, RunSettings
+from numeral_arith.trainer_scripts.sharing import run_card
 from numeral_arith.trainer_scripts.trainer import ArithmeticTrainer
 
 logger = logging.getLogger(__name__)
@@ -41,23 +40,29 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
     if folder.finished:
         logger.info("%s has already finished", folder.path)
         return folder.results()
+    if arguments.world_size == 1:
+        folder.check_free()
 
     set_seed(arguments.seed)
     model, mapping = build_model(settings, corpus.numerals)
-    trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
     ranks = PartialState()
-    ranks.wait_for_everyone()
-    with folder.locked() if ranks.is_main_process else nullcontext():
+    with explaining_write_faults(folder.path), ExitStack() as lock:
+        trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
+        ranks.wait_for_everyone()
         if ranks.is_main_process:
+            lock.enter_context(folder.locked())
             # Another process may have used the folder while the model was loading.
             folder.check_same_run(settings, arguments.world_size)
-            folder.start(settings, corpus.numerals, _record(arguments))
+            if not folder.finished:
+                folder.start(settings, corpus.numerals, _record(settings, arguments))
+                checkpoints.discard_broken(folder.path)
+        ranks.wait_for_everyone()
         if folder.finished:
             return folder.results()
-        checkpoint = folder.latest_checkpoint()
+        checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
         if checkpoint:
             logger.info("Resuming from %s", checkpoint)
-        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        trainer.train_from(checkpoint)
 
         model = trainer.trained_model()
         if not all(parameter.isfinite().all() for parameter in model.parameters()):
@@ -69,26 +74,27 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             "train": asdict(trainer.progress),
             **_score(model, corpus, settings, folder, arguments),
         }
+        trainer.report_scores(results["metrics"])
         if ranks.is_main_process:
-            _save(model, corpus, settings, folder, results)
+            _save(model, corpus, folder, results)
             write_json(folder.path / LOG, trainer.state.log_history)
             if mapping:
                 write_json(folder.path / "vocabulary_mapping.json", mapping)
             write_json(folder.path / RESULTS, results)
             if not settings.keep_checkpoints:
-                folder.remove_checkpoints()
+                checkpoints.remove_all(folder.path)
     ranks.wait_for_everyone()
     return results
 
 
-def _record(arguments: TrainingArguments) -> dict[str, Any]:
+def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, Any]:
+    source = settings.model_name_or_path
     return {
+        "model_is_local": source not in BUILT_IN_MODELS and Path(source).is_dir(),
         "processes": arguments.world_size,
         "hardware": machine.describe(arguments.device),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-        "training_arguments": {
-            name: value for name, value in arguments.to_dict().items() if name not in ("output_dir", "hub_token")
-        },
+        "training_arguments": {name: value for name, value in arguments.to_dict().items() if name not in INCIDENTAL},
     }
 
 
@@ -107,13 +113,9 @@ def _score(
     return {"decoding": decoding, "metrics": metrics, "cells": cells}
 
 
-def _save(
-    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, results: dict[str, Any]
-) -> None:
+def _save(model: PreTrainedModel, corpus: Corpus, folder: RunFolder, results: dict[str, Any]) -> None:
     # Trainer turned the cache off, and stock `generate` should have it.
     model.config.use_cache = True
     model.save_pretrained(folder.path)
     build_tokenizer(corpus.numerals).save_pretrained(folder.path)
-    prompt = corpus.numerals.texts(corpus.encode(corpus.problems("test", 1)))[0][0].as_py()
-    base_model = settings.model_name_or_path if settings.init == "pretrained" else None
-    write_text(folder.path / "README.md", model_card(results, as_command(identity(settings)), base_model, prompt))
+    write_text(folder.path / "README.md", run_card(folder, results))

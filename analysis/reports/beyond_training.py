@@ -35,7 +35,7 @@ def error_matrices(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
     top = np.nan_to_num(list(maps.values())).max() or 1
     figure, axes = panels(2, len(maps), 3.6, 3)
     for column, (base, pair) in enumerate(maps.items()):
-        for axis, errors, (long, other) in zip(axes[:, column], pair, ("ab", "ba"), strict=True):
+        for axis, errors, (long, other) in zip(axes[:, column], pair, (("a", "b"), ("b", "a")), strict=True):
             heat_map(axis, errors, range(1, short + 1), range(longest + 1, size + 1), top, "{:.2f}".format, "magma")
             axis.set(title=f"Base {base}: log error", xlabel=f"digits of {other}", ylabel=f"digits of {long}")
     return figure, rows

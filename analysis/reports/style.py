@@ -84,7 +84,8 @@ def length_map(axis: Axes, cells: Sequence[Mapping[str, Any]], metric: str) -> N
 def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], **style: Any) -> None:
     """A line through the means over seeds, with bars for their range."""
     mean, low, high = (np.array([*map(measure, values)]) for measure in (np.mean, np.min, np.max))
-    axis.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2.5, **{"marker": "o", "ms": 4.5} | style)
+    style.setdefault("marker", "o")
+    axis.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2.5, ms=4.5, **style)
     axis.grid(axis="y", alpha=0.3)
 
 

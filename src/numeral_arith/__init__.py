@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
     from numeral_arith.commands.demo import demo as demo
+    from numeral_arith.commands.publish import publish as publish
     from numeral_arith.commands.sweep import sweep as sweep
     from numeral_arith.commands.train import train as train
     from numeral_arith.dataset_builder.builder import NumeralArith as NumeralArith
@@ -32,6 +33,7 @@ _HOMES = {
     "load_corpus": "dataset_builder.builder",
     "load_tokenizer": "dataset_builder.tokenization",
     "predict": "trainer_scripts.saved_models",
+    "publish": "commands.publish",
     "report": "analysis.reports.report",
     "score_predictions": "metrics.summary",
     "sweep": "commands.sweep",

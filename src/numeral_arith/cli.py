@@ -161,6 +161,10 @@ def sweep(
     dry_run: Annotated[
         bool, _option("dry_run", "List the runs with their sizes and costs, and train nothing.")
     ] = False,
+    executor: Annotated[str | None, Option(help="Hand the runs to submitit: slurm or local.")] = None,
+    submitit: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A submitit parameter, such as gpus_per_node=1; repeatable.")
+    ] = None,
 ) -> None:
     """Train a grid of runs, and write its table and figure.
 
@@ -178,7 +182,15 @@ def sweep(
         return
     if study is None:
         raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
-    rows = numeral_arith.sweep(study, output_dir=output_dir, jobs=jobs, dry_run=dry_run, **_run_flags(context.args))
+    rows = numeral_arith.sweep(
+        study,
+        output_dir=output_dir,
+        jobs=jobs,
+        dry_run=dry_run,
+        executor=executor,
+        submitit=_pairs(submitit or ()),
+        **_run_flags(context.args),
+    )
     if not dry_run:
         headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
         _print_table([{name: row[name] for name in headline if name in row} for row in rows])
@@ -191,6 +203,47 @@ def sweep(
         f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
         f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
     )
+
+
+@app.command()
+def publish(
+    targets: Annotated[list[str], Argument(help="dataset, tokenizers, metrics, a run folder, or a folder of runs.")],
+    namespace: Annotated[str | None, Option(help="A user or organization. Default: the token's user.")] = None,
+    name: Annotated[
+        str | None, Option(help="The repo of a run, or the prefix of several. Default: the folder's.")
+    ] = None,
+    config: Annotated[
+        list[str] | None, Option(help="A config of the dataset; repeatable. Default: the paper's 42.")
+    ] = None,
+    seed: Annotated[int, Option(help="Picks the dataset's problems.")] = 0,
+    public: Annotated[bool, Option("--public", help="Make the repos public. They are private otherwise.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Send even to a repo that holds something else.")] = False,
+    dry_run: Annotated[bool, _option("dry_run", "Write what would be sent, and send nothing.")] = False,
+    output_dir: Annotated[Path, _option("output_dir", "Where --dry-run writes.")] = Path("runs/publish"),
+) -> None:
+    """Send data, tokenizers, metrics or runs to the Hub.
+
+    After a failure, the same command completes the upload.
+    """
+    options: dict[str, Any] = {"public": public, "overwrite": overwrite, "dry_run": dry_run, "output_dir": output_dir}
+    print(
+        *numeral_arith.publish(targets, namespace=namespace, name=name, configs=config or (), seed=seed, **options),
+        sep="\n",
+    )
+
+
+def _pairs(texts: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE arguments. A value is JSON if it can be read as JSON, and text otherwise."""
+    values = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--submitit takes KEY=VALUE, such as timeout_min=60, not {text!r}")
+        try:
+            values[key] = json.loads(value)
+        except ValueError:
+            values[key] = value
+    return values
 
 
 def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:

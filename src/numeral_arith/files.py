@@ -1,5 +1,6 @@
 """Files: read with clear errors, written so that nobody sees half of one, and only into folders that we made."""
 
+import errno
 import json
 import os
 import shutil
@@ -11,6 +12,9 @@ from typing import Any
 import yaml
 
 from numeral_arith.errors import InputError, first_line
+
+_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+_WRITE_FAULT_SIGNS = ("unexpected pos", "file write failed", *map(os.strerror, _WRITE_FAULTS[:3]))
 
 
 @contextmanager
@@ -25,6 +29,19 @@ def replacing(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def explaining_write_faults(folder: Path) -> Iterator[None]:
+    """torch and safetensors report a full disk in their own errors, and in words that do not always say so."""
+    try:
+        yield
+    except Exception as error:
+        known = isinstance(error, OSError) and error.errno in _WRITE_FAULTS
+        if not (known or any(sign in str(error) for sign in _WRITE_FAULT_SIGNS)):
+            raise
+        reason = os.strerror(error.errno or 0) if known and isinstance(error, OSError) else "the disk is probably full"
+        raise OSError(f"cannot write in {folder}: {reason}. Mend that, and the same command carries on") from None
 
 
 def write_text(path: Path, text: str) -> None:
@@ -69,7 +86,8 @@ def check_ours(folder: Path, marker: str, flag: str = "--output_dir") -> None:
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder; choose another {flag}")
-    if any(not entry.name.endswith(".partial") for entry in folder.iterdir()):
+    # Another process of ours may have marked it in the meantime.
+    if any(not entry.name.endswith(".partial") for entry in folder.iterdir()) and not (folder / marker).is_file():
         raise InputError(f"{folder} holds files that this command did not write; choose another {flag}")
 
 

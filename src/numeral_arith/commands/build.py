@@ -25,10 +25,7 @@ def build(configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".",
     Without `configs`, build the paper's 42. Configs from an earlier build are kept, and rebuilt if out of date.
     """
     root = Path(output_dir)
-    asked = [
-        _stored_corpus(name, seed)
-        for name in ([configs] if isinstance(configs, str) else list(configs) or PAPER_CONFIGS)
-    ]
+    asked = stored_corpora(configs, seed)
     for name in (DATASET, *NAMES):
         check_ours(root / name, _MANIFEST)
 
@@ -50,11 +47,14 @@ def build(configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".",
     return root / DATASET
 
 
-def _stored_corpus(name: str, seed: int) -> Corpus:
-    corpus = Corpus(name, seed)
-    if corpus.config.scale is None:
+def stored_corpora(configs: Iterable[str], seed: int) -> list[Corpus]:
+    """The configs by name, or by default the paper's."""
+    corpora = [
+        Corpus(name, seed) for name in ([configs] if isinstance(configs, str) else list(configs) or PAPER_CONFIGS)
+    ]
+    for name in (corpus.config.name for corpus in corpora if corpus.config.scale is None):
         raise InputError(f"{name} has no end, so it cannot be stored; try {name.replace('stream', '2p13')}")
-    return corpus
+    return list({corpus.config.name: corpus for corpus in corpora}.values())
 
 
 def _remove(file: Path) -> None:

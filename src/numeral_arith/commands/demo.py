@@ -19,6 +19,8 @@ def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> d
     """
     if "dataset_config" in settings:
         raise InputError("the demo sets dataset_config itself; use `numeral-arith train` for another one")
+    if settings.get("push_to_hub"):
+        raise InputError("the demo is published as a whole; run `numeral-arith publish` on its folder afterwards")
     root = Path(output_dir)
     runs = {
         base: resolve(

@@ -1,6 +1,7 @@
 """Train a study's runs, and write its table and figure."""
 
 import logging
+from collections.abc import Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,9 +15,11 @@ from numeral_arith.analysis.study_rows import mark_choices, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import claim
+from numeral_arith.trainer_scripts.cluster import Cluster
 from numeral_arith.trainer_scripts.costs import Estimator
 from numeral_arith.trainer_scripts.studies import Study, load_study
-from numeral_arith.trainer_scripts.sweeps import Job, plan_jobs, work_through
+from numeral_arith.trainer_scripts.sweeps import Job, plan_jobs
+from numeral_arith.trainer_scripts.workers import on_this_machine, work_through
 
 logger = logging.getLogger(__name__)
 
@@ -27,26 +30,32 @@ def sweep(
     output_dir: str | PathLike[str] | None = None,
     jobs: int | None = None,
     dry_run: bool = False,
+    executor: str | None = None,
+    submitit: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> list[dict[str, Any]]:
     """Train each run of a named or YAML study that has not finished. Write `STUDY.csv`, `.png` and `.pdf`.
 
     Returns the table's rows, or with `dry_run` each run's size and cost. Further keywords are run settings for every
     run. A failed run does not stop the others: the table is written without it, and then the failure is raised.
+    `executor`, "slurm" or "local", hands the runs to submitit, with the parameters in `submitit`.
     With `jobs` above 1, a calling script needs the `if __name__ == "__main__"` guard of `multiprocessing`.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be above 0, not {jobs}")
+    if submitit and not executor:
+        raise InputError("--submitit needs --executor slurm or --executor local")
     loaded = load_study(study)
     root = Path(output_dir or Path("runs") / loaded.name)
-    planned = plan_jobs(loaded, root, settings)
+    planned = plan_jobs(loaded, root, settings, elsewhere=executor == "slurm")
     if dry_run:
         estimate = Estimator()
         return [_preview(job, estimate) for job in tqdm(planned, desc="Sizing", unit="run", leave=False, disable=None)]
 
+    runner = Cluster(executor, root / "submitit", submitit or {}, jobs) if executor else partial(on_this_machine, jobs)
     claim(root, ".numeral-arith-sweep")
     distinct = list({job.folder: job for job in planned}.values())
-    outcomes = {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, loaded), jobs)}
+    outcomes = {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, loaded), runner)}
     failures = {folder: outcome for folder, outcome in outcomes.items() if isinstance(outcome, BaseException)}
     rows = [job.labels | outcomes[job.folder] for job in planned if job.folder not in failures]
     if rows:

@@ -1,11 +1,17 @@
 """One training run, with the analysis callbacks that its settings ask for."""
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from numeral_arith.analysis.learning_curves import LearningCurves
+from numeral_arith.commands.publish import send
+from numeral_arith.commands.staging import repo_name, run_parcel, run_repo
 from numeral_arith.files import read_yaml
+from numeral_arith.hub_cards.publishing import Publisher
+from numeral_arith.trainer_scripts.machine import is_first_rank
+from numeral_arith.trainer_scripts.run_folder import RunFolder, identity
 from numeral_arith.trainer_scripts.setting_sources import resolve
 from numeral_arith.trainer_scripts.settings import RunSettings
 from numeral_arith.trainer_scripts.training import run
@@ -21,4 +27,18 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
 
 
 def train_resolved(settings: RunSettings) -> dict[str, Any]:
-    return run(settings, [LearningCurves(settings.corpus(), settings.curve_steps)] if settings.curve_steps else [])
+    push = _prepare_push(settings) if settings.training.get("push_to_hub") and is_first_rank() else None
+    results = run(settings, [LearningCurves(settings.corpus(), settings.curve_steps)] if settings.curve_steps else [])
+    if push:
+        push()
+    return results
+
+
+def _prepare_push(settings: RunSettings) -> Callable[[], str]:
+    """Find a missing token or permission now, and return what uploads the run once it has finished."""
+    given, folder = settings.training, RunFolder(Path(settings.training["output_dir"]))
+    publisher = Publisher(given.get("hub_token"), public=given.get("hub_private_repo") is False)
+    name = given.get("hub_model_id") or repo_name(folder.path.resolve().name)
+    repo = run_repo(name if "/" in name else f"{publisher.user()}/{name}", identity(settings))
+    publisher.prepare(repo)
+    return lambda: send(publisher, run_parcel(repo.id, folder))

@@ -1,0 +1,53 @@
+"""A run's checkpoints: which one to resume from, and clearing them away."""
+
+import logging
+import shutil
+import zipfile
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+
+from numeral_arith.errors import InputError
+from numeral_arith.files import read_json
+
+logger = logging.getLogger(__name__)
+
+# Trainer writes this last, so a checkpoint that was cut short has none, or half of one.
+_STATE = "trainer_state.json"
+
+
+def checkpoints(folder: Path) -> list[Path]:
+    """Newest first."""
+    steps = {path: path.name.removeprefix("checkpoint-") for path in folder.glob("checkpoint-*")}
+    return sorted((path for path in steps if steps[path].isdecimal()), key=lambda path: -int(steps[path]))
+
+
+def discard_broken(folder: Path) -> None:
+    """Remove any checkpoints after the newest whole one. Left there, they would mix with their rewrites."""
+    for checkpoint in checkpoints(folder):
+        if _is_whole(checkpoint):
+            return
+        logger.warning("Discarding %s, which is incomplete", checkpoint)
+        _remove(checkpoint)
+
+
+def remove_all(folder: Path) -> None:
+    for checkpoint in checkpoints(folder):
+        _remove(checkpoint)
+
+
+def _remove(checkpoint: Path) -> None:
+    (checkpoint / _STATE).unlink(missing_ok=True)
+    shutil.rmtree(checkpoint)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    try:
+        read_json(checkpoint / _STATE)
+        for weights in checkpoint.glob("*.safetensors"):
+            safe_open(weights, "numpy")
+    except (InputError, SafetensorError):
+        return False
+    # Trainer would silently start a missing optimizer afresh. DeepSpeed keeps it in a folder for the step.
+    has_optimizer = any(checkpoint.glob("optimizer*")) or any(checkpoint.glob("global_step*"))
+    return has_optimizer and all(zipfile.is_zipfile(file) for file in checkpoint.glob("*.pt*"))
