@@ -11,6 +11,7 @@ split it there into a head and a tail of e tokens. The paper's models often add 
 | misaligned    | either                         | head + other, and then the tail's own sum        |
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -104,16 +105,33 @@ class TrainedRange:
         )
 
 
+class PatternTally:
+    """Running totals over labelled tables."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, Counter[str]] = {scope: Counter() for scope in SCOPES}
+
+    def add(self, labelled: pa.Table) -> None:
+        for scope, sums in self._sums.items():
+            rows = labelled.select(_SCHEMA.names).filter(pc.equal(labelled["scope"], scope))
+            sums.update(rows["pattern"].to_pylist(), rows=len(rows), products=pc.count(rows["right_length"]).as_py())
+            sums.update({name: pc.sum(rows[name]).as_py() or 0 for name in PRODUCT_MEASURES})
+
+    def rates(self) -> list[dict[str, Any]]:
+        """For each scope that occurs: its rows, each pattern's share and, for products, their measures' means."""
+        return [
+            {"scope": scope, "rows": sums["rows"]}
+            | {pattern: sums[pattern] / sums["rows"] for pattern in PATTERNS}
+            | {name: sums[name] / sums["products"] for name in PRODUCT_MEASURES if sums["products"]}
+            for scope, sums in self._sums.items()
+            if sums["rows"]
+        ]
+
+
 def pattern_rates(labelled: pa.Table) -> list[dict[str, Any]]:
-    """For each scope that occurs: its rows, each pattern's share and, for products, the means of their measures."""
-    rates = []
-    for scope in SCOPES:
-        rows = labelled.select(_SCHEMA.names).filter(pc.equal(labelled["scope"], scope))
-        if len(rows):
-            shares = {pattern: pc.mean(pc.equal(rows["pattern"], pattern)).as_py() for pattern in PATTERNS}
-            means = {name: mean for name in PRODUCT_MEASURES if (mean := pc.mean(rows[name]).as_py()) is not None}
-            rates.append({"scope": scope, "rows": len(rows), **shares, **means})
-    return rates
+    tally = PatternTally()
+    tally.add(labelled)
+    return tally.rates()
 
 
 def _shared(first: Sequence[str], second: Sequence[str]) -> int:

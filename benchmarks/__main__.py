@@ -10,6 +10,7 @@ from benchmarks.harness import Side
 SUITES = {
     "help": ("data", "run_help"),
     "score": ("data", "run_score"),
+    "score-file": ("data", "run_score_file"),
     "build-growth": ("data", "run_growth"),
     "train-growth": ("training", "run_growth"),
     "build": ("data", "run_build"),

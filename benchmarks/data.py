@@ -106,6 +106,31 @@ def score_in_a_loop(repeats: int) -> Side:
     return rates(work, PREDICTIONS, repeats)
 
 
+def score_file(path: Path, rows: int, repeats: int) -> Side:
+    return rates(lambda: numeral_arith.score(path, operation="mul")["rows"], rows, repeats)
+
+
+def _write_answers(path: Path, rows: int, sentence: str) -> Path:
+    """Operands of 1 to 10 digits and a response, half of which are wrong."""
+    generator = random.Random(0)
+    with path.open("w") as file:
+        file.write("a,b,response\n")
+        for row in range(rows):
+            a, b = (generator.randrange(10 ** generator.randint(1, 10)) for _ in range(2))
+            file.write(f'{a},{b},"{sentence.format(a=a, b=b, product=a * b + row % 2 * a)}"\n')
+    return path
+
+
+def run_score_file(repeats: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, sentence in {"bare numbers": "{product}", "sentences": "{a} times {b} is {product:,}."}.items():
+            small, large = (
+                isolated(score_file, _write_answers(Path(folder) / "answers.csv", rows, sentence), rows, repeats)
+                for rows in (PREDICTIONS // 4, PREDICTIONS)
+            )
+            yield Row(f"Score a CSV of a million {kind}", "rows/s", large, "a quarter of the rows", small, None)
+
+
 def start(command: list[str], repeats: int) -> Side:
     return rates(lambda: subprocess.run(command, check=True, capture_output=True), 1, repeats)
 

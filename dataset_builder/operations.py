@@ -46,12 +46,16 @@ def running_sums(columns: Digits) -> Digits:
     return sums
 
 
-def _product_columns(a: Ints, b: Ints) -> Digits:
-    left, right = to_digits(a), to_digits(b)
-    columns = np.zeros((len(a), left.shape[1] + right.shape[1]), np.int16, order="F")
+def product_columns(left: Digits, right: Digits) -> Digits:
+    """The sum of the digit products in each column of long multiplication."""
+    columns = np.zeros((len(left), left.shape[1] + right.shape[1]), np.int16, order="F")
     for place in range(left.shape[1]):
         columns[:, place : place + right.shape[1]] += left[:, place, None] * right
     return columns
+
+
+def _product_columns(a: Ints, b: Ints) -> Digits:
+    return product_columns(to_digits(a), to_digits(b))
 
 
 def _sum_columns(a: Ints, b: Ints, sign: int) -> Digits:

@@ -2,26 +2,26 @@ import csv
 import io
 import json
 import re
-import subprocess
 import sys
 
 import pytest
 
 import numeral_arith
 from numeral_arith.trainer_scripts.run_folder import RunFolder
-from tests.helpers import QUICK, flags
+from tests.helpers import QUICK, flags, python
 
 
-def test_help_and_metrics_need_no_torch():
+def test_help_and_metrics_need_no_torch(tmp_path):
     program = """
 import sys, numeral_arith
 from numeral_arith.cli import app
 app(["train", "--help"], standalone_mode=False)
 numeral_arith.score_predictions([1], [1]), numeral_arith.build, numeral_arith.report
+open("answers.csv", "w").write("prediction,reference\\n1,1")
+app(["score", "answers.csv"], standalone_mode=False), app(["probe", "--export", "q.jsonl"], standalone_mode=False)
 assert not {"torch", "transformers"} & set(sys.modules)
 """
-    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert "--tokens_per_step" in output.stdout
+    assert "--tokens_per_step" in python("-c", program, cwd=tmp_path)
 
 
 def test_every_public_name_exists_and_is_documented():
@@ -98,6 +98,12 @@ def test_evaluate_prints_json(cli, trained):
         ("sweep heads --executor slrum", "did you mean 'slurm'"),
         ("sweep heads --executor local --submitit hours=2", "hours"),
         ("sweep heads --executor local --submitit 2", "KEY=VALUE"),
+        ("score missing.csv", "does not exist"),
+        ("score missing.csv --operation div", "unknown operation"),
+        ("probe", "name a model"),
+        ("probe RUN", "numeral-arith evaluate"),
+        ("probe --export q.jsonl --scenario wrod", "did you mean 'word'"),
+        ("probe --export q.jsonl --longest 19", "from 1 to 18"),
         ("report .", "no finished run"),
     ],
 )

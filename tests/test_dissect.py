@@ -18,7 +18,7 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from numeral_arith.trainer_scripts.saved_models import SavedModel
 from numeral_arith.trainer_scripts.teacher_forcing import teacher_forced
-from tests.helpers import FAMILIES, QUICK, model_source, problems_of, snapshot, weights
+from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, read_csv, snapshot, weights
 
 CORPUS = Corpus("base10_mul_2p5_1x1_rev")
 ALL_PRODUCTS = AnswerLabels.of(CORPUS, problems_of(*product(range(10), repeat=2)))
@@ -170,3 +170,16 @@ def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
         40,
         len(Corpus(config).problems("validation")),
     )
+
+
+def test_the_shipped_model_multiplies_straight_after_cloning():
+    shipped = ROOT / "results/mul5x5"
+    assert numeral_arith.predict(shipped, ["55003*80002", "47134*9"]) == ["4400350006", "424206"]
+    assert numeral_arith.evaluate(shipped, split="validation", max_eval_samples=500)["exact_match_accuracy"] >= 0.99
+    assert sum(path.stat().st_size for path in shipped.iterdir()) < 5e6
+
+
+@pytest.mark.slow
+def test_the_shipped_model_can_be_dissected_without_its_predictions(tmp_path):
+    page = numeral_arith.dissect(ROOT / "results/mul5x5", output_dir=tmp_path, max_eval_samples=20)
+    assert page.exists() and len(read_csv(tmp_path / "heads.csv")) == 5 * 8

@@ -41,7 +41,7 @@ def build_model(settings: RunSettings, numerals: NumeralFormat) -> tuple[PreTrai
     # A weight that trains also has a gradient and at least one moment, all in float32.
     check_memory(config, bytes_per_weight=4 if settings.use_peft else 12)
     if settings.init == "pretrained":
-        with _loading(name):
+        with loading(name):
             model = AutoModelForCausalLM.from_pretrained(
                 name, dtype=torch.float32, attn_implementation="sdpa", use_safetensors=True, trust_remote_code=False
             )
@@ -68,7 +68,7 @@ def model_config(settings: RunSettings) -> PreTrainedConfig:
     if name in BUILT_IN_MODELS:
         config = _built_in(name)
     else:
-        with _loading(name):
+        with loading(name):
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     check_family(config, name)
     if settings.hidden_act not in (None, *ACT2CLS):
@@ -132,7 +132,7 @@ def _built_in(name: str) -> PreTrainedConfig:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, StrictDataclassError) as error:

@@ -7,12 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.runs import METRICS
-from numeral_arith.analysis.reports.style import BASE_COLOURS, legend_below, panels, percent_map, seed_line
+from numeral_arith.analysis.reports.style import (
+    BASE_COLOURS,
+    OTHER_COLOURS,
+    legend_below,
+    panels,
+    percent_map,
+    seed_line,
+)
 from numeral_arith.trainer_scripts.studies import Study
 
 Rows = Sequence[dict[str, Any]]
-# None of these stands for a base.
-_OTHER_COLOURS = ("#555555", "#009E73", "#D55E00", "#56B4E9", "#6A3D9A", "#000000")
 
 
 def study_figure(study: Study, rows: Rows) -> Figure:
@@ -44,7 +49,7 @@ def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: 
     for row_of_axes, (facet, own) in zip(axes, facets.items(), strict=True):
         for axis, (column, title) in zip(row_of_axes, titles.items(), strict=True):
             for index, (label, line) in enumerate(_split(own, ["base"] if by_base else others).items()):
-                colour = BASE_COLOURS[int(line[0]["base"])] if by_base else _OTHER_COLOURS[index % len(_OTHER_COLOURS)]
+                colour = BASE_COLOURS[int(line[0]["base"])] if by_base else OTHER_COLOURS[index % len(OTHER_COLOURS)]
                 values = [_values(line, x, tick, column) for tick in ticks]
                 seed_line(axis, ticks, values, marker="osD^v<>"[index % 7], color=colour, label=label)
             axis.set_title(f"{title}\n{facet}".strip(), fontsize=10, parse_math=False)

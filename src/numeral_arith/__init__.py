@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numeral_arith.analysis.dissection import dissect as dissect
+    from numeral_arith.analysis.outside.probing import probe as probe
+    from numeral_arith.analysis.outside.scoring import score as score
     from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
     from numeral_arith.commands.demo import demo as demo
@@ -33,8 +35,10 @@ _HOMES = {
     "load_corpus": "dataset_builder.builder",
     "load_tokenizer": "dataset_builder.tokenization",
     "predict": "trainer_scripts.saved_models",
+    "probe": "analysis.outside.probing",
     "publish": "commands.publish",
     "report": "analysis.reports.report",
+    "score": "analysis.outside.scoring",
     "score_predictions": "metrics.summary",
     "sweep": "commands.sweep",
     "train": "commands.train",

@@ -3,8 +3,9 @@
 import json
 import logging
 import os
+import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from typer.core import TyperCommand
 
 import numeral_arith
 from numeral_arith.errors import InputError
+from numeral_arith.printing import print_details, print_preview, print_scores, print_table, print_tokenizer
 
 app = typer.Typer(
     help="Study how transformers learn arithmetic.",
@@ -54,7 +56,7 @@ def demo(
     from numeral_arith.analysis.reports.style import PAGE
 
     results = numeral_arith.demo(output_dir=output_dir, **_run_flags(context.args))
-    _print_scores(
+    print_scores(
         {f"base {base}, {split}": scores for base, run in results.items() for split, scores in run["metrics"].items()}
     )
     print(f"\nReport: {output_dir / 'report' / PAGE}")
@@ -86,7 +88,7 @@ def train(context: typer.Context) -> None:
     settings = resolve(_run_flags(context.args))
     results = train_resolved(settings)
     if int(os.environ.get("RANK", 0)) == 0:
-        _print_scores(results["metrics"])
+        print_scores(results["metrics"])
         print(f"\nRun folder: {settings.training['output_dir']}")
 
 
@@ -105,7 +107,7 @@ def evaluate(
     if as_json:
         print(json.dumps(scores, indent=1))
     else:
-        _print_scores({split: scores})
+        print_scores({split: scores})
 
 
 @app.command()
@@ -173,7 +175,7 @@ def sweep(
     from numeral_arith.trainer_scripts.studies import load_study, study_names
 
     if list_studies:
-        _print_table(
+        print_table(
             [
                 {"study": name, "runs": len(load_study(name).points), "": load_study(name).description}
                 for name in study_names()
@@ -193,16 +195,110 @@ def sweep(
     )
     if not dry_run:
         headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
-        _print_table([{name: row[name] for name in headline if name in row} for row in rows])
+        print_table([{name: row[name] for name in headline if name in row} for row in rows])
         return
-    _print_table(rows)
-    left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
-    tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
-    unknown = sum(row["flops"] is None for row in left)
-    print(
-        f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
-        f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
+    print_preview(rows)
+
+
+@app.command()
+def score(
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
+    operation: Annotated[str | None, Option(help="add, sub or mul, if the file has operands and does not say.")] = None,
+    group_by: Annotated[str | None, _option("group_by", "Compare the values of this column.")] = None,
+    backwards: Annotated[bool, Option("--reversed", help="The answers are written units first.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Take bare integers only; any other text is no number.")] = False,
+    trained_digits: Annotated[
+        int | None, _option("trained_digits", "The longest operand in training, for patterns.")
+    ] = None,
+    base: Annotated[int, Option(help="The model's tokens, for --reversed and --trained_digits: 10, 100 or 1000.")] = 10,
+    prediction_column: Annotated[str | None, _option("prediction_column", "Default: found by its name.")] = None,
+    reference_column: Annotated[str | None, _option("reference_column", "The true answers.")] = None,
+    a_column: Annotated[str | None, _option("a_column", "The first operands.")] = None,
+    b_column: Annotated[str | None, _option("b_column", "The second operands.")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook, if several hold answers.")] = None,
+    output_dir: Annotated[Path | None, _option("output_dir", "Also write a page, figures and tables there.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Score any model's saved answers.
+
+    The answer in a text is its \\boxed{} or #### answer if it has one, and otherwise its last number.
+    """
+    scores = numeral_arith.score(
+        file,
+        operation=operation,
+        group_by=group_by,
+        reversed=backwards,
+        strict=strict,
+        trained_digits=trained_digits,
+        base=base,
+        prediction_column=prediction_column,
+        reference_column=reference_column,
+        a_column=a_column,
+        b_column=b_column,
+        sheet=sheet,
+        output_dir=output_dir,
     )
+    if as_json:
+        print(json.dumps(scores, indent=1))
+        return
+    print("Columns: " + ", ".join(f"{role} from {name!r}" for role, name in scores["columns"].items()), end="\n\n")
+    print_details(scores)
+    if output_dir:
+        print(f"\nReport: {output_dir / 'index.html'}")
+
+
+@app.command()
+def probe(
+    model: Annotated[str | None, Argument(help="A Hub id or a folder. --export needs none.")] = None,
+    operation: Annotated[str, Option(help="add, sub or mul.")] = "mul",
+    longest: Annotated[int, Option(help="Operands have from one digit to this many.")] = 5,
+    samples: Annotated[int, Option(help="Problems for each pair of operand lengths.")] = 10,
+    shots: Annotated[int, Option(help="Worked examples before each question.")] = 0,
+    scenario: Annotated[list[str] | None, Option(help="direct, word or variant; repeatable. Default: all.")] = None,
+    separator: Annotated[
+        str, Option(help="Write operands in threes from the right, with this between: , for one.")
+    ] = "",
+    seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+    no_chat: Annotated[bool, _option("no_chat", "Leave out the model's chat template.")] = False,
+    max_new_tokens: Annotated[int, _option("max_new_tokens", "The longest answer.")] = 48,
+    batch_size: Annotated[int, _option("batch_size", "Questions at a time.")] = 16,
+    tokenizer_only: Annotated[
+        bool, _option("tokenizer_only", "Show how numbers are split, and load no weights.")
+    ] = False,
+    export: Annotated[
+        Path | None, Option(help="Only write the questions, as JSON Lines, for a model behind an API.")
+    ] = None,
+    output_dir: Annotated[Path | None, _option("output_dir", "Default: a folder below runs/probe.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Test a pretrained language model and its tokenizer."""
+    found = numeral_arith.probe(
+        model,
+        operation=operation,
+        longest=longest,
+        samples=samples,
+        shots=shots,
+        scenarios=scenario or (),
+        separator=separator,
+        seed=seed,
+        chat=not no_chat,
+        max_new_tokens=max_new_tokens,
+        batch_size=batch_size,
+        tokenizer_only=tokenizer_only,
+        export=export,
+        output_dir=output_dir,
+    )
+    if as_json:
+        print(json.dumps(found, indent=1))
+    elif export:
+        print(f"Wrote {found['exported']:,} questions. Fill in each `prediction`, and then run:")
+        print(f"numeral-arith score {shlex.quote(str(export))} --group-by scenario")
+    else:
+        print_tokenizer(found["tokenizer"])
+        if not tokenizer_only:
+            print()
+            print_details(found["scores"])
+            print(f"\nReport: {found['page']}")
 
 
 @app.command()
@@ -246,32 +342,10 @@ def _pairs(texts: Sequence[str]) -> dict[str, Any]:
     return values
 
 
-def _print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    def text(value: Any) -> str:
-        if value is None:
-            return "?"
-        return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
-
-    lines = [list(rows[0]), *([text(value) for value in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-
-
 def _run_flags(arguments: Sequence[str]) -> dict[str, Any]:
     from numeral_arith.trainer_scripts.setting_sources import parse_command_line
 
     return parse_command_line(arguments)
-
-
-def _print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
-    width = max(map(len, rows))
-    print(f"{'':{width}}  {'rows':>9}  exact match  edit similarity  log error")
-    for name, scores in rows.items():
-        print(
-            f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
-            f"{scores['normalized_edit_similarity']:15.4f}  {scores['relative_error']:9.3g}"
-        )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

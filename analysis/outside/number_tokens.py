@@ -1,0 +1,64 @@
+"""How a tokenizer splits numbers (Table 1 of the numeral-systems paper)."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from transformers import PreTrainedTokenizerBase
+
+_EXAMPLE = "31415926535"
+_LONGEST_STRING = 4
+_SAMPLES = 1000
+
+
+def describe_tokenizer(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+    """Which digit strings are one token, and whether random numbers are cut into even groups, and from which side."""
+    coverage: list[dict[str, Any]] = []
+    for size in range(1, _LONGEST_STRING + 1):
+        strings = [str(value).zfill(size) for value in range(10**size)]
+        missing = [text for text, pieces in zip(strings, _pieces(tokenizer, strings), strict=True) if len(pieces) != 1]
+        coverage.append({"digits": size, "single_tokens": len(strings) - len(missing), "missing": missing})
+    # The size of a group is the longest at which most strings are one token.
+    size = max((own["digits"] for own in coverage if 2 * own["single_tokens"] > 10 ** own["digits"]), default=1)
+
+    chance = random.Random(0)
+    # With these lengths, groups of two to four differ by the side that they start from.
+    numbers = [str(chance.randrange(10 ** (digits - 1), 10**digits)) for digits in (5, 7, 11, 13) * (_SAMPLES // 4)]
+    lengths = [[len(piece) for piece in pieces] for pieces in _pieces(tokenizer, numbers)]
+    shares = {
+        "left": sum(set(own[:-1]) == {size} and own[-1] <= size for own in lengths) / len(numbers),
+        "right": sum(set(own[1:]) == {size} and own[0] <= size for own in lengths) / len(numbers),
+    }
+    per_token = sum(map(len, numbers)) / max(1, sum(map(len, lengths)))
+    side = max(shares, key=shares.__getitem__)
+    if shares[side] < 0.9:
+        direction = "irregular"
+        summary = (
+            f"irregular groups of {per_token:.2f} digits on average ({shares['left']:.0%} of numbers fall into groups "
+            f"of {size} from the left, and {shares['right']:.0%} from the right)"
+        )
+    elif size == 1:
+        direction, summary = "none", "one digit a token"
+    else:
+        direction, summary = side, f"{size} digits a token, from the {side}"
+    return {
+        "example": _pieces(tokenizer, [_EXAMPLE])[0],
+        "summary": summary,
+        "digits_per_token": per_token,
+        "group_size": size,
+        "direction": direction,
+        "grouped_from": shares,
+        "coverage": coverage,
+    }
+
+
+def _pieces(tokenizer: PreTrainedTokenizerBase, numbers: Sequence[str]) -> list[list[str]]:
+    """Each token's digits. Word boundaries and continuation marks are dropped, and an unknown token has none."""
+    split = []
+    for number, ids in zip(numbers, tokenizer(list(numbers), add_special_tokens=False)["input_ids"], strict=True):
+        tokens = ("".join(filter(str.isdecimal, token)) for token in tokenizer.convert_ids_to_tokens(ids))
+        pieces = list(filter(None, tokens))
+        # Our own tokenizers pad a short first group with zeros.
+        padding = max(0, sum(map(len, pieces)) - len(number))
+        split.append([piece[padding * (index == 0) :] for index, piece in enumerate(pieces)])
+    return split

@@ -1,0 +1,124 @@
+"""`numeral-arith probe`: a pretrained model's tokenizer and its arithmetic, or the questions alone."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from numeral_arith.analysis.outside.judging import operation_named
+from numeral_arith.analysis.outside.prompts import SCENARIOS, Questions
+from numeral_arith.analysis.outside.scoring import score
+from numeral_arith.errors import InputError
+from numeral_arith.files import check_ours, read_json, write_json, write_text
+
+logger = logging.getLogger(__name__)
+
+_SETTINGS = "probe_settings.json"
+_ANSWERS = "answers.jsonl"
+
+
+def probe(
+    model: str | PathLike[str] | None = None,
+    *,
+    operation: str = "mul",
+    longest: int = 5,
+    samples: int = 10,
+    shots: int = 0,
+    scenarios: Sequence[str] = SCENARIOS,
+    separator: str = "",
+    seed: int = 0,
+    chat: bool = True,
+    max_new_tokens: int = 48,
+    batch_size: int = 16,
+    tokenizer_only: bool = False,
+    export: str | PathLike[str] | None = None,
+    output_dir: str | PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Show how a Hub or local model splits numbers, and ask it `samples` problems for each pair of operand lengths.
+
+    Returns `tokenizer`, `scores` (as `score` gives them, grouped by scenario) and `page`; with `tokenizer_only` just
+    the first. `export` needs no model: it writes the questions as JSON Lines, and returns their number as `exported`.
+    """
+    asked = list(dict.fromkeys([scenarios] if isinstance(scenarios, str) else scenarios or SCENARIOS))
+    questions = Questions(operation_named(operation), longest, samples, shots, asked, separator, seed)
+    if min(max_new_tokens, batch_size) < 1:
+        raise InputError("max_new_tokens and batch_size must be above 0")
+    if export is not None:
+        return {"exported": _export(questions, Path(export))}
+    if model is None:
+        raise InputError("name a model, such as EleutherAI/pythia-70m; or write the questions alone with --export FILE")
+
+    from numeral_arith.analysis.outside.language_model import LanguageModel, open_tokenizer
+    from numeral_arith.analysis.outside.number_tokens import describe_tokenizer
+    from numeral_arith.analysis.reports.score_page import write_score_page
+    from numeral_arith.analysis.reports.style import PAGE
+
+    name = str(model)
+    tokenizer = open_tokenizer(name)
+    tokens = describe_tokenizer(tokenizer)
+    if tokenizer_only:
+        return {"tokenizer": tokens}
+    if (Path(name) / "numeral_format.json").exists():
+        raise InputError(
+            f"{name} was trained here and reads no words; use `numeral-arith evaluate`, or --tokenizer_only"
+        )
+    chat = chat and bool(tokenizer.chat_template)
+    settings = {"model": name, **asdict(questions), "chat": chat, "max_new_tokens": max_new_tokens}
+    digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:8]
+    folder = Path(output_dir or Path("runs/probe") / f"{Path(name).name}-{questions.operation}-{digest}")
+
+    rows, done = questions.rows(), _answered(folder, settings)
+    if len(done) < len(rows):
+        asker = LanguageModel(name, tokenizer, chat, max_new_tokens)
+        with tqdm(total=len(rows), initial=len(done), desc="Asking", unit="question", disable=None) as bar:
+            while batch := rows[len(done) : len(done) + batch_size]:
+                unused = "prompt" if chat else "messages"
+                done += [
+                    {key: row[key] for key in row if key != unused} | answer
+                    for row, answer in zip(batch, asker.answer(batch), strict=True)
+                ]
+                write_json(folder / _SETTINGS, {"format_version": 1, "settings": settings})
+                write_text(folder / _ANSWERS, _lines(done))
+                bar.update(len(batch))
+    if cut_off := sum(row["cut_off"] for row in done):
+        logger.warning("%d of %d answers were cut off at --max_new_tokens %d", cut_off, len(done), max_new_tokens)
+    scores = score(folder / _ANSWERS, group_by="scenario") | {"cut_off_rate": cut_off / len(done)}
+    write_json(folder / "tokenizer_numbers.json", tokens)
+    write_score_page(scores, f"{name}: {questions.operation}, {shots}-shot", folder / "report", tokens)
+    return {"tokenizer": tokens, "scores": scores, "page": str(folder / "report" / PAGE)}
+
+
+def _export(questions: Questions, path: Path) -> int:
+    rows = questions.rows()
+    text = _lines(row | {"prediction": ""} for row in rows)
+    if path.exists() and path.read_bytes() != text.encode():
+        raise InputError(f"{path} already exists, and may hold answers; choose another file")
+    write_text(path, text)
+    return len(rows)
+
+
+def _answered(folder: Path, settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """What an earlier, perhaps broken, probe with these settings has saved."""
+    check_ours(folder, _SETTINGS)
+    if not (folder / _ANSWERS).exists():
+        return []
+    try:
+        stored = read_json(folder / _SETTINGS)["settings"]
+        rows = [json.loads(line) for line in (folder / _ANSWERS).read_text("utf-8").splitlines()]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"the files in {folder} are damaged; delete it, or choose another --output_dir") from None
+    if changed := [f"{name} was {stored.get(name)!r}" for name in settings if stored.get(name) != settings[name]]:
+        raise InputError(
+            f"{folder} holds a probe with other settings ({'; '.join(changed)}); choose another --output_dir"
+        )
+    return rows
+
+
+def _lines(rows: Iterable[Mapping[str, Any]]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)

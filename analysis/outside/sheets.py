@@ -1,0 +1,172 @@
+"""Rows of cells, from delimited text and from xlsx, as people and spreadsheets save them."""
+
+import codecs
+import csv
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from numeral_arith.errors import InputError, first_line
+
+MAX_CELL = 1_000_000
+MAX_ROW = 10 * MAX_CELL
+# An xlsx file's text is all read into memory.
+MAX_SHARED_TEXT = 500_000_000
+# How far down a header may be.
+_TITLE_ROWS = 50
+_DELIMITERS = ",\t;|"
+# A spreadsheet keeps 15 significant digits.
+_SPREADSHEET_EXACT = 10**15
+
+# A row's number, as an editor or spreadsheet shows it, and its cells.
+Row = tuple[int, Sequence[str]]
+IsHeader = Callable[[Sequence[str]], bool]
+
+
+def _as_windows_text(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("numeral-arith-windows", _as_windows_text)
+
+
+def open_text(path: Path) -> TextIO:
+    """UTF-8, 16 or 32, with or without a BOM. Bytes that are not UTF-8 are read as Windows-1252."""
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return path.open(encoding="utf-32", errors="replace", newline="")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return path.open(encoding="utf-16", errors="replace", newline="")
+    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
+        if high_bytes.count(0) > len(high_bytes) / 2:
+            return path.open(encoding=encoding, errors="replace", newline="")
+    return path.open(encoding="utf-8-sig", errors="numeral-arith-windows", newline="")
+
+
+def number_text(value: Any, exact_below: float) -> str:
+    """A stored number as text. One that its type may have rounded gets an exponent, so it is never trusted."""
+    if value != value:
+        return ""
+    if abs(value) >= exact_below:
+        return f"{value:.2E}" if abs(value) < 1e308 else "9E+308"
+    return str(int(value)) if value == int(value) else repr(value)
+
+
+def delimited_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
+    """The header, and then every row that holds anything. The delimiter is the one under which a header is found."""
+    previous_limit = csv.field_size_limit(MAX_CELL)
+    try:
+        with open_text(path) as file:
+            lines = _lines(file)
+            head = list(islice(lines, _TITLE_ROWS))
+            candidates = [
+                (index, delimiter, cells)
+                for index, line in enumerate(head)
+                for delimiter in _DELIMITERS
+                if len(line) < MAX_CELL
+                and any(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+            ]
+            if not candidates:
+                return
+            index, delimiter, _ = _header(candidates, is_header)
+            reader = csv.reader(chain(head[index:], lines), delimiter=delimiter, strict=True, skipinitialspace=True)
+            yield from _body(_numbered(reader, index))
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def workbook_rows(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator[Row]:
+    """As `delimited_rows`, for the sheet that has a header."""
+    import openpyxl
+
+    def rows(worksheet: Any) -> Iterator[Row]:
+        # Some programs store a wrong size, which would cut the sheet short.
+        worksheet.reset_dimensions()
+        for number, values in enumerate(worksheet.iter_rows(values_only=True), 1):
+            yield number, [_cell(value) for value in values]
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if any(
+                "sharedStrings" in part.filename and part.file_size > MAX_SHARED_TEXT for part in archive.infolist()
+            ):
+                raise InputError(f"it holds over {MAX_SHARED_TEXT:,} bytes of text; save it as CSV")
+        with path.open("rb") as file, closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+            sheets = [one for one in book.worksheets if sheet in (None, one.title)]
+            if not sheets:
+                raise InputError(f"it has no sheet {sheet!r}, only {', '.join(book.sheetnames)}")
+            heads = [
+                (one, number, cells) for one in sheets for number, cells in islice(rows(one), _TITLE_ROWS) if any(cells)
+            ]
+            if len(names := dict.fromkeys(one.title for one, _, cells in heads if is_header(cells))) > 1:
+                raise InputError(f"the sheets {', '.join(names)} all hold answers; choose one with --sheet")
+            if heads:
+                worksheet, number, _ = _header(heads, is_header)
+                yield from _body(islice(rows(worksheet), number - 1, None))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise.
+        raise InputError(f"it is not a readable xlsx workbook ({first_line(error)})") from None
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number_text(value, _SPREADSHEET_EXACT)
+    return "" if value is None else str(value)
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_ROW):
+        if len(line) == MAX_ROW:
+            raise InputError(f"it has a line of over {MAX_ROW:,} characters")
+        # DOS ends a file with Ctrl-Z, and files that were joined keep their BOMs.
+        yield line.strip("\x1a\ufeff")
+
+
+def _header(
+    candidates: Sequence[tuple[Any, Any, Sequence[str]]], is_header: IsHeader
+) -> tuple[Any, Any, Sequence[str]]:
+    """The first that is one. Failing that the widest, so that the error can list the columns."""
+    with suppress(StopIteration):
+        return next(candidate for candidate in candidates if is_header(candidate[2]))
+    return max(candidates, key=lambda candidate: sum(map(bool, candidate[2])))
+
+
+def _numbered(reader: Any, skipped: int) -> Iterator[Row]:
+    line = skipped + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        too_long = re.search("field larger", str(error))
+        cause = (
+            f"a cell of over {MAX_CELL:,} characters, or a quote that is never closed"
+            if too_long
+            else "a stray or unclosed quote"
+        )
+        raise InputError(f"row {line} has {cause}") from None
+
+
+def _body(rows: Iterable[Row]) -> Iterator[Row]:
+    """The header and the rows under it, all of one width. Empty rows, repeated headers and ``` are left out."""
+    header: Sequence[str] = ()
+    for number, cells in rows:
+        width = len(header)
+        if not header:
+            header = cells[: max(index for index, cell in enumerate(cells, 1) if cell)]
+            yield number, header
+        elif len(cells) == width:
+            if cells != header and "".join(cells).strip():
+                yield number, cells
+        elif any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"row {number} has {len(cells)} cells under {width} column names; is a number like 1,234 unquoted?"
+            )
+        elif cells[:width] != header and "".join(cells).strip(" \t`"):
+            yield number, [*cells[:width], *[""] * (width - len(cells))]

@@ -1,0 +1,138 @@
+"""Running totals over scored rows, so that a file of any length takes the memory of one batch."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from numeral_arith.analysis.extrapolation import PatternTally
+from numeral_arith.dataset_builder.digits import Digits
+from numeral_arith.dataset_builder.operations import product_columns, running_sums
+
+# Carries are counted for operands of up to this many digits, and places up to twice that.
+MAX_ANALYSED_DIGITS = 40
+_Z = 1.959964
+_SUMMED = ("exact_match", "edit_similarity", "log_error", "undefined", "conventional_error")
+
+
+def wilson(right: float, rows: float) -> list[float]:
+    """The 95 % interval of a share. Unlike the normal one, it has a width at 0 and at 100 %.
+
+    >>> [round(end, 3) for end in wilson(10, 10)]
+    [0.722, 1.0]
+    """
+    middle, half = right + _Z**2 / 2, _Z * math.sqrt(right * (rows - right) / rows + _Z**2 / 4)
+    return [max(0.0, (middle - half) / (rows + _Z**2)), min(1.0, (middle + half) / (rows + _Z**2))]
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._sums: Counter[str] = Counter()
+        self._cells: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
+        self._carries: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
+        # For each place: the references that reach it, and the predictions that have it right.
+        self._places = np.zeros((2, 2 * MAX_ANALYSED_DIGITS), np.int64)
+        self._patterns = PatternTally()
+
+    def add(self, table: pa.Table) -> None:
+        values: dict[str, Any] = {name: table[name].to_numpy().astype(np.float64) for name in _SUMMED}
+        values |= {f"{name}_squared": values[name] ** 2 for name in ("edit_similarity", "log_error")}
+        values |= {"defined_error": values["log_error"] * (1 - values["undefined"]), "rows": np.ones(len(table))}
+        with np.errstate(over="ignore"):
+            self._sums.update({name: column.sum() for name, column in values.items()})
+        keyed = pa.table(
+            values | {name: table[name] for name in ("a_digits", "b_digits")} | {"carries": _carries(table)}
+        )
+        for totals, keys in ((self._cells, ["a_digits", "b_digits"]), (self._carries, ["carries"])):
+            for row in keyed.group_by(keys).aggregate([(name, "sum") for name in values]).to_pylist():
+                if row[keys[0]] is not None:
+                    totals[tuple(row[key] for key in keys)].update({name: row[f"{name}_sum"] for name in values})
+        truths = pc.ascii_ltrim(table["answer"], "-")
+        width = min(pc.max(pc.binary_length(truths)).as_py(), self._places.shape[1])
+        truth, output = (_digits(texts, width, "/") for texts in (truths, pc.ascii_ltrim(table["prediction"], "-")))
+        self._places[:, :width] += [(truth >= 0).sum(axis=0), ((truth >= 0) & (truth == output)).sum(axis=0)]
+        if "pattern" in table.column_names:
+            self._patterns.add(table)
+
+    def summary(self) -> dict[str, Any]:
+        sums = self._sums
+        return _means(sums) | {
+            "intervals": {
+                "exact_match_accuracy": wilson(sums["exact_match"], sums["rows"]),
+                "normalized_edit_similarity": _normal(sums, "edit_similarity", 1),
+                "relative_error": _normal(sums, "log_error", math.inf),
+            },
+            "cells": [{"a_digits": a, "b_digits": b} | _means(own) for (a, b), own in sorted(self._cells.items())],
+            "places": [
+                {"place": place} | _share(right, rows) for place, (rows, right) in enumerate(self._places.T) if rows
+            ],
+            "carries": [
+                {"carries": count} | _share(own["exact_match"], own["rows"])
+                for (count,), own in sorted(self._carries.items())
+            ],
+            "patterns": self._patterns.rates(),
+        }
+
+
+def _means(sums: Counter[str]) -> dict[str, Any]:
+    """The keys of a split's metrics in `results.json`. JSON has no infinity, so a mean that overflows is None."""
+    rows, defined = sums["rows"], sums["rows"] - sums["undefined"]
+    conventional = float(sums["conventional_error"] / rows)
+    return {
+        "rows": int(rows),
+        "exact_match_accuracy": float(sums["exact_match"] / rows),
+        "normalized_edit_similarity": float(sums["edit_similarity"] / rows),
+        "relative_error": float(sums["log_error"] / rows),
+        "relative_error_defined": float(sums["defined_error"] / defined) if defined else None,
+        "undefined_rate": float(sums["undefined"] / rows),
+        "conventional_relative_error": conventional if math.isfinite(conventional) else None,
+    }
+
+
+def _share(right: float, rows: float) -> dict[str, Any]:
+    low, high = wilson(float(right), float(rows))
+    return {"rows": int(rows), "accuracy": float(right / rows), "low": low, "high": high}
+
+
+def _normal(sums: Counter[str], name: str, top: float) -> list[float] | None:
+    rows = sums["rows"]
+    if rows < 2:
+        return None
+    mean = sums[name] / rows
+    half = _Z * math.sqrt(max(0.0, sums[f"{name}_squared"] / rows - mean**2) / (rows - 1))
+    return [float(max(0.0, mean - half)), float(min(top, mean + half))]
+
+
+def _digits(texts: pa.ChunkedArray, width: int, padding: str = "0") -> Digits:
+    """The lowest places of unsigned decimal strings, units first. A padding of "/" gives -1 past the last."""
+    places = pc.utf8_slice_codeunits(pc.ascii_reverse(texts.fill_null("")), 0, width)
+    fixed = pc.ascii_rpad(places, width, padding).combine_chunks().cast(pa.binary(width))
+    codes = np.frombuffer(fixed.buffers()[1], np.uint8, len(fixed) * width, fixed.offset * width)
+    return codes.reshape(-1, width).astype(np.int16) - ord("0")
+
+
+def _carries(table: pa.Table) -> pa.Array:
+    """How many columns pass a carry or a borrow on, when each problem is done on paper."""
+    counts = np.full(len(table), -1)
+    for rows, columns in _columns(table):
+        counts[rows] = np.count_nonzero(running_sums(columns) // 10, axis=1)
+    return pa.array(counts, mask=counts < 0)
+
+
+def _columns(table: pa.Table) -> Iterator[tuple[np.ndarray, Digits]]:
+    longest = pc.max_element_wise(table["a_digits"], table["b_digits"]).fill_null(0).to_numpy()
+    rows = np.flatnonzero(table["operation"].is_valid().to_numpy() & (longest <= MAX_ANALYSED_DIGITS))
+    if not len(rows):
+        return
+    known = table.select(["a", "b", "operation", "answer"]).take(rows)
+    a, b = (_digits(pc.ascii_ltrim(known[name], "-"), longest[rows].max()) for name in ("a", "b"))
+    a_negative, b_negative, negative = (pc.starts_with(known[name], "-").to_numpy() for name in ("a", "b", "answer"))
+    product, difference = (pc.equal(known["operation"], name).to_numpy() for name in ("mul", "sub"))
+    yield rows[product], product_columns(a[product], b[product])
+    # With these signs each column adds up to the answer's magnitude, so the larger operand stands on top.
+    signs = [np.where(flipped ^ negative, -1, 1)[:, None] for flipped in (a_negative, b_negative ^ difference)]
+    yield rows[~product], (signs[0] * a + signs[1] * b)[~product].astype(np.int16)

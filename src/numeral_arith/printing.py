@@ -1,0 +1,99 @@
+"""What the commands print for people to read."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_FORMATS = {
+    "exact_match_accuracy": ("exact match", "{:.2%}"),
+    "normalized_edit_similarity": ("edit similarity", "{:.4f}"),
+    "relative_error": ("log error", "{:.3g}"),
+}
+_WIDEST_GRID = 20
+_MISSING_SHOWN = 12
+
+
+def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    def text(value: Any) -> str:
+        if value is None:
+            return "?"
+        return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
+
+    lines = [list(rows[0]), *([text(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
+    width = max(map(len, rows))
+    print(f"{'':{width}}  {'rows':>9}  exact match  edit similarity  log error")
+    for name, scores in rows.items():
+        print(
+            f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
+            f"{scores['normalized_edit_similarity']:15.4f}  {scores['relative_error']:9.3g}"
+        )
+
+
+def print_preview(rows: Sequence[Mapping[str, Any]]) -> None:
+    print_table(rows)
+    left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
+    tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
+    unknown = sum(row["flops"] is None for row in left)
+    print(
+        f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
+        f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
+    )
+
+
+def print_details(scores: Mapping[str, Any]) -> None:
+    """What `score` returns: the metrics of each group, and the breakdowns of all rows."""
+
+    def with_interval(own: Mapping[str, Any], metric: str, form: str) -> str:
+        interval = own["intervals"][metric]
+        return form.format(own[metric]) + (f" ({form}-{form})".format(*interval) if interval else "")
+
+    print_table(
+        [
+            {"": label, "rows": own["rows"]}
+            | {title: with_interval(own, metric, form) for metric, (title, form) in _FORMATS.items()}
+            | {"undefined": f"{own['undefined_rate']:.2%}"}
+            for label, own in [*scores["groups"].items(), ("all rows", scores)]
+        ]
+    )
+    print("Brackets are 95 % intervals.")
+    grid = {
+        (cell["a_digits"], cell["b_digits"]): f"{100 * cell['exact_match_accuracy']:.0f}" for cell in scores["cells"]
+    }
+    a_lengths, b_lengths = (sorted({key[side] for key in grid}) for side in (0, 1))
+    if 0 < len(b_lengths) <= _WIDEST_GRID:
+        print("\nExact match in % by the operands' digits")
+        print_table([{"a \\ b": a} | {str(b): grid.get((a, b), "") for b in b_lengths} for a in a_lengths])
+    for kind, key, title in (
+        ("places", "place", "Digit right by place, from the units"),
+        ("carries", "carries", "Exact match by carries"),
+    ):
+        if scores[kind]:
+            print(
+                f"\n{title}\n"
+                + textwrap.fill("  ".join(f"{row[key]}:{row['accuracy']:.0%}" for row in scores[kind]), 100)
+            )
+    if scores["patterns"]:
+        print("\nOperands longer than in training, as shares")
+        print_table([{name: row.get(name) for name in scores["patterns"][0]} for row in scores["patterns"]])
+
+
+def print_tokenizer(tokens: Mapping[str, Any]) -> None:
+    print(f"{''.join(tokens['example'])} is {' | '.join(tokens['example'])}: {tokens['summary']}\n")
+    print_table(
+        [
+            {
+                "digits": own["digits"],
+                "single tokens": f"{own['single_tokens']:,} of {10 ** own['digits']:,}",
+                "missing": " ".join(own["missing"][:_MISSING_SHOWN]) + " ..." * (len(own["missing"]) > _MISSING_SHOWN)
+                if own["single_tokens"]
+                else "all",
+            }
+            for own in tokens["coverage"]
+        ]
+    )

@@ -1,0 +1,134 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
+
+import numeral_arith
+from numeral_arith import InputError
+from numeral_arith.analysis.outside.language_model import LanguageModel
+
+SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def character_model(folder, chat_template=None):
+    """A random model that writes digits, line ends and its EOS, and whose own settings ask for sampling."""
+    characters = ["<eos>", *"0123456789\n", *(chr(code) for code in range(32, 127) if not chr(code).isdigit())]
+    inner = Tokenizer(models.WordLevel({text: index for index, text in enumerate(characters)}, "<eos>"))
+    inner.pre_tokenizer, inner.decoder = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated"), decoders.Fuse()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<eos>", chat_template=chat_template)
+    torch.manual_seed(0)
+    shape = {"n_layer": 1, "n_head": 2, "n_embd": 16, "n_positions": 400, "initializer_range": 0.5}
+    model = GPT2LMHeadModel(
+        GPT2Config(vocab_size=len(characters), bos_token_id=0, eos_token_id=0, tie_word_embeddings=False, **shape)
+    )
+    model.lm_head.weight.data[12:] = 0
+    model.generation_config.update(do_sample=True, repetition_penalty=5.0)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return model.eval(), tokenizer
+
+
+def test_pythia_has_877_of_the_three_digit_strings(pythia):
+    tokens = numeral_arith.probe(pythia, tokenizer_only=True)["tokenizer"]
+    assert [own["single_tokens"] for own in tokens["coverage"][:3]] == [10, 100, 877]
+    assert len(tokens["coverage"][2]["missing"]) == 123 and tokens["example"] == ["314", "159", "265", "35"]
+
+
+@pytest.mark.parametrize(
+    ("config", "size", "direction"),
+    [
+        ("base10_add_2p5", 1, "none"),
+        ("base100_add_2p5", 2, "right"),
+        ("base1000_add_2p5", 3, "right"),
+        ("base1000_add_2p5_left", 3, "left"),
+    ],
+)
+def test_known_tokenizers_are_described_rightly(tmp_path, config, size, direction):
+    numeral_arith.load_tokenizer(config).save_pretrained(tmp_path)
+    tokens = numeral_arith.probe(tmp_path, tokenizer_only=True)["tokenizer"]
+    assert (tokens["group_size"], tokens["direction"]) == (size, direction)
+
+
+@pytest.mark.parametrize(
+    "template", [None, "{% for m in messages %}[{{ m.content }}]{% endfor %}>"], ids=["plain", "chat"]
+)
+def test_batched_answers_are_those_of_plain_greedy_decoding(tmp_path, template):
+    model, tokenizer = character_model(tmp_path / "model", template)
+    found = numeral_arith.probe(tmp_path / "model", **SMALL, shots=1, output_dir=tmp_path / "out")
+    rows = lines(tmp_path / "out/answers.jsonl")
+    for row in rows:
+        text = "".join(f"[{turn['content']}]" for turn in row["messages"]) + ">" if template else row["prompt"]
+        ids = tokenizer(text)["input_ids"]
+        for _ in range(6):
+            ids.append(int(model(torch.tensor([ids])).logits[0, -1].argmax()))
+        written = tokenizer.decode(ids[-6:]).split("<eos>")[0].strip()
+        assert row["prediction"] == (written if template else written.split("\n")[0])
+    assert len({row["prediction"] for row in rows}) > 5
+    assert {label: own["rows"] for label, own in found["scores"]["groups"].items()} == {
+        "direct": 8,
+        "word": 8,
+        "variant": 8,
+    }
+    assert "one digit a token" in Path(found["page"]).read_text()
+
+
+def test_a_broken_probe_resumes_and_other_settings_are_refused(tmp_path, monkeypatch):
+    character_model(tmp_path / "model")
+    options, asked, answer = (
+        SMALL | {"scenarios": ["direct"], "batch_size": 3, "output_dir": tmp_path / "out"},
+        [],
+        LanguageModel.answer,
+    )
+
+    def fail_once(self, rows):
+        asked.append(len(rows))
+        if len(asked) == 2:
+            raise KeyboardInterrupt
+        return answer(self, rows)
+
+    monkeypatch.setattr(LanguageModel, "answer", fail_once)
+    with pytest.raises(KeyboardInterrupt):
+        numeral_arith.probe(tmp_path / "model", **options)
+    assert numeral_arith.probe(tmp_path / "model", **options)["scores"]["rows"] == 8 and asked == [3, 3, 3, 2]
+    with pytest.raises(InputError, match="shots was 0"):
+        numeral_arith.probe(tmp_path / "model", **options, shots=1)
+
+
+@pytest.mark.parametrize("operation", ["add", "sub", "mul"])
+def test_exported_questions_come_back_through_score(cli, operation):
+    command = (
+        "probe",
+        "--export",
+        "q.jsonl",
+        "--operation",
+        operation,
+        "--longest",
+        4,
+        "--shots",
+        3,
+        "--separator",
+        ",",
+    )
+    assert cli(*command)[0] == 0
+    rows = lines("q.jsonl")
+    assert (
+        set(Counter((row["scenario"], len(row["a"]), len(row["b"])) for row in rows).values()) == {10}
+        and len(rows) == 480
+    )
+    for row in rows:
+        *shots, question = (turn["content"] for turn in row["messages"])
+        assert len(shots) == 6 and question not in shots and f"{int(row['a']):,}" in question
+        assert row["prompt"].endswith("\nA:") and row["prompt"].count("Q: ") == 4
+        row["prediction"] = f"It is {int(row['reference']) + (row['scenario'] == 'word'):,}."
+    Path("q.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    groups = json.loads(cli("score", "q.jsonl", "--group-by", "scenario", "--json")[1])["groups"]
+    assert [own["exact_match_accuracy"] for own in groups.values()] == [1, 0, 1]
+    assert "may hold answers" in cli(*command)[2]
