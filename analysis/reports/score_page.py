@@ -1,6 +1,5 @@
 """The page of `score` and `probe`, with each figure's numbers beside it as for `report`."""
 
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -59,11 +58,9 @@ def write_score_page(
 
 def _label(text: str) -> str:
     """Users' text, which Matplotlib must not read as mathematics or as a hidden legend entry."""
-    return (
-        textwrap.shorten(textwrap.fill(text, 30), 40, placeholder="...")
-        .replace("$", r"\$")
-        .replace("_", " _", text.startswith("_"))
-    )
+    text = " ".join(text.split())
+    text = text if len(text) <= 36 else f"{text[:16]}...{text[-17:]}"
+    return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
 def _comparison(groups: Groups) -> tuple[Figure, list[dict[str, Any]]]:
