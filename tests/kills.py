@@ -41,31 +41,39 @@ def processes():
 
 
 def train(values):
-    numeral_arith.train(**values, disable_tqdm=True)
+    numeral_arith.train(**values, disable_tqdm=True, log_level="error")
 
 
 def newest_step(folder):
     return next((int(path.name.split("-")[1]) for path in checkpoints(folder)), 0)
 
 
+def reach(folder, step, process):
+    """Wait until a step's checkpoint has been started, and return how long that took."""
+    start = time.monotonic()
+    while newest_step(folder) < step and process.is_alive():
+        time.sleep(0.001)
+    return time.monotonic() - start
+
+
 def survive(variant, kills, root, seed=0):
     """Return how many of the kills left a checkpoint half written."""
     chance, context, folder, torn = random.Random(seed), processes(), root / "killed", 0
-    # Saving takes most of the time, so most kills land in the middle of it.
-    values = QUICK | VARIANTS[variant] | {"max_steps": 12 * kills + 20, "save_steps": 1}
-    for _ in range(kills):
-        process, target = (
-            context.Process(target=train, args=(values | {"output_dir": folder},)),
-            newest_step(folder) + chance.randint(1, 4),
-        )
+    values = QUICK | VARIANTS[variant] | {"max_steps": 6 * kills + 20, "save_steps": 1}
+    for kill in range(kills):
+        # The last kill is aimed at the scoring and the writing of the run folder.
+        last = kill == kills - 1
+        target = values["max_steps"] if last else newest_step(folder) + chance.randint(2, 3)
+        process = context.Process(target=train, args=(values | {"output_dir": folder},))
         process.start()
-        while newest_step(folder) < target and process.is_alive():
-            time.sleep(0.001)
-        time.sleep(chance.uniform(0, 0.02))
+        reach(folder, target - 1, process)
+        cycle = reach(folder, target, process)
+        # Anywhere in one round of saving, clearing old checkpoints and training.
+        time.sleep(chance.uniform(0, cycle * (3 if last else 1)))
         process.kill()
         process.join()
-        assert process.exitcode == -9, "the run ended before it could be killed"
-        torn += not (checkpoints(folder)[0] / "trainer_state.json").exists()
+        assert process.exitcode == -9 or last, "the run ended before it could be killed"
+        torn += any(not (path / "trainer_state.json").exists() for path in checkpoints(folder))
     for name in ("killed", "unbroken"):
         process = context.Process(target=train, args=(values | {"output_dir": root / name},))
         process.start()

@@ -110,12 +110,13 @@ def _with_patterns(table: pa.Table, batch: Batch, trained: TrainedRange) -> pa.T
 
 
 def _groups(batch: Batch, known: Mapping[str, Tally]) -> dict[str, list[int]]:
-    rows = defaultdict(list)
-    for index, label in enumerate(batch.cells.get("group", ())):
-        rows[label.strip()].append(index)
+    cells, rows = batch.cells.get("group", ()), defaultdict(list)
+    labels = {text: _shown(text.strip()) or "(empty)" for text in set(cells)}
+    for index, text in enumerate(cells):
+        rows[labels[text]].append(index)
     if len(rows.keys() | known.keys()) > MAX_GROUPS:
         raise InputError(f"{batch.names['group']!r} has over {MAX_GROUPS} different values; group by a coarser column")
-    return {_shown(label) or "(empty)": indices for label, indices in rows.items()}
+    return rows
 
 
 def _wrong(table: pa.Table, batch: Batch, count: int) -> list[dict[str, Any]]:
