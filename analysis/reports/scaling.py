@@ -16,9 +16,13 @@ _COLUMNS = 5
 def scaling_figure(
     series: Sequence[Series], metrics: Mapping[str, str], with_train: bool = False
 ) -> tuple[Figure, list[dict[str, Any]]]:
-    """A column for each series, a row for each metric and a line for each base. `with_train` adds that split."""
+    """A panel for each series and metric, with a line for each base. `with_train` adds the training split."""
     columns = min(len(series), _COLUMNS)
-    figure, axes = panels(len(metrics) * -(-len(series) // columns), columns, max(3.3, 6.5 / columns), 2.9)
+    if len(series) == 1:
+        figure, axes = panels(1, len(metrics), max(3.6, 5.5 / len(metrics)), 3.5)
+        axes = axes.T
+    else:
+        figure, axes = panels(len(metrics) * -(-len(series) // columns), columns, 3.3, 2.9)
     rows = []
     for (index, one), (line, (metric, title)) in product(enumerate(series), enumerate(metrics.items())):
         axis = axes[index // columns * len(metrics) + line, index % columns]
@@ -40,7 +44,7 @@ def scaling_figure(
             axis.set_ylim(-0.03, 1.03)
         elif any(row["max"] > 0 for row in rows if (row["setting"], row["metric"]) == (one.label, metric)):
             axis.set_yscale("log")
-        if line == 0:
+        if line == 0 or len(series) == 1:
             axis.set_title(textwrap.fill(one.label, 38), fontsize=10, parse_math=False)
     for axis in axes.flat:
         axis.set_visible(axis.has_data())

@@ -17,7 +17,13 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
     def text(value: Any) -> str:
         if value is None:
             return "?"
-        return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else str(value)
+        return (
+            f"{value:.4g}"
+            if isinstance(value, float)
+            else f"{value:,}"
+            if type(value) is int and value > 1000
+            else str(value)
+        )
 
     lines = [list(rows[0]), *([text(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
