@@ -242,4 +242,6 @@ for text in sys.argv[1:]:
     print("".join(tokenizer.convert_ids_to_tokens(model.generate(**prompt)[0, prompt["input_ids"].shape[1] :])))
 """
     printed = python("-c", program, *(f"{row['a']}+{row['b']}=" for row in rows), cwd=tmp_path)
-    assert printed.split() == [row["output"] for row in rows]
+    # An output that never stops is cut off sooner by us than by `generate`.
+    assert all(text.startswith(row["output"]) for text, row in zip(printed.split(), rows, strict=True))
+    assert any(row["output"].endswith("<eos>") for row in rows)

@@ -1,7 +1,7 @@
 """What a run will take, worked out without training it or loading weights.
 
 FLOPs are 6 x the parameters that multiply x tokens. Time is rough: those FLOPs at this machine's measured
-matrix-multiply rate, of which a narrow model reaches only a small part. Scoring is not included.
+matrix-multiply rate, plus the work between the multiplications, which dominates in a narrow model. Scoring is left out.
 """
 
 import logging
@@ -21,9 +21,8 @@ from numeral_arith.trainer_scripts.settings import SHAPE, RunSettings
 
 logger = logging.getLogger(__name__)
 
-# Fitted to our CPU runs: the share of the peak rate grows with the width, up to about three quarters.
-_FULL_WIDTH = 500
-_BEST_SHARE = 0.75
+# For each token, layer and unit of width, on one thread. It fits our runs on two kinds of CPU within a factor of 2.
+_ACTIVATION_SECONDS = 1e-7
 _SIZING = (
     "dataset_config",
     "dataset_seed",
@@ -41,7 +40,7 @@ class Estimator:
 
     def __init__(self) -> None:
         self._sizes: dict[str, tuple[int, int, int]] = {}
-        self._shapes: dict[str, tuple[int, int] | None] = {}
+        self._shapes: dict[str, tuple[int, int, int] | None] = {}
 
     def __call__(self, settings: RunSettings) -> dict[str, Any]:
         """`flops` and `minutes` are None if the model's config cannot be had."""
@@ -54,9 +53,10 @@ class Estimator:
             self._shapes[model] = _shape(settings)
         (steps, rows, tokens), flops, minutes = self._sizes[data], None, None
         if shape := self._shapes[model]:
-            parameters, width = shape
+            parameters, width, layers = shape
             flops = 6.0 * tokens * (parameters + width * len(corpus.numerals.vocabulary))
-            minutes = flops / (_peak_rate() * min(_BEST_SHARE, width / _FULL_WIDTH)) / 60
+            between = tokens * layers * width * _ACTIVATION_SECONDS / torch.get_num_threads()
+            minutes = (flops / _peak_rate() + between * (default_device().type == "cpu")) / 60
         return {"steps": steps, "rows": rows, "tokens": tokens, "flops": flops, "minutes": minutes}
 
 
@@ -66,8 +66,8 @@ def _unsharded(settings: RunSettings) -> RunSettings:
     return replace(settings, training=kept)
 
 
-def _shape(settings: RunSettings) -> tuple[int, int] | None:
-    """The parameters of the blocks, and their width."""
+def _shape(settings: RunSettings) -> tuple[int, int, int] | None:
+    """The parameters of the blocks, their width and their number."""
     try:
         config = model_config(settings)
     except InputError as error:
@@ -75,7 +75,7 @@ def _shape(settings: RunSettings) -> tuple[int, int] | None:
         return None
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(config)
-    return model.base_model.num_parameters(exclude_embeddings=True), config.hidden_size
+    return model.base_model.num_parameters(exclude_embeddings=True), config.hidden_size, config.num_hidden_layers
 
 
 @cache

@@ -22,7 +22,11 @@ def source_rows(tokenizer: PreTrainedTokenizerBase, numerals: NumeralFormat) -> 
         else:
             pieces = tokenizer.encode(text, add_special_tokens=False)
             # SentencePiece puts a word boundary in front.
-            mapping[token] = [piece for piece in pieces if tokenizer.decode([piece]).strip()]
+            mapping[token] = [
+                piece
+                for piece in pieces
+                if tokenizer.convert_tokens_to_string(tokenizer.convert_ids_to_tokens([piece])).strip()
+            ]
     return mapping
 
 
