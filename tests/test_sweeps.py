@@ -8,6 +8,7 @@ import pytest
 
 import numeral_arith
 from numeral_arith import InputError
+from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.study_rows import mark_choices
 from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
 from numeral_arith.trainer_scripts.models import model_config
@@ -153,3 +154,13 @@ def test_a_killed_sweep_finishes_without_repeating_a_run(study):
     subprocess.run(command, check=True)
     assert len(find_runs(Path("runs"))) == 6
     assert all(path.stat().st_mtime_ns == written for path, written in done.items())
+
+
+@pytest.mark.parametrize(("name", "joined"), [("fine-tune-rates", True), ("subtraction", False)])
+def test_a_figure_joins_points_only_along_numbers(name, joined):
+    study = load_study(name)
+    scores = {"exact_match_accuracy": 0.5, "normalized_edit_similarity": 0.5}
+    panel = study_figure(study, [point.labels | scores for point in study.points]).axes[0]
+    lines = [bars.lines[0] for bars in panel.containers]
+    assert [line.get_linestyle() == "-" for line in lines] == [joined] * 3
+    assert len({line.get_xdata()[0] for line in lines}) == (1 if joined else 3)

@@ -39,19 +39,35 @@ def _values(rows: Rows, x: str, tick: str, column: str) -> list[float]:
     return [row[column] for row in rows if str(row[x]) == tick and column in row] or [np.nan]
 
 
+def _is_number(label: str) -> bool:
+    try:
+        float(label)
+    except ValueError:
+        return False
+    return True
+
+
 def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: Rows) -> Figure:
     """Where bases are compared, they are the lines, and each combination of the remaining axes gets a row of panels."""
     titles = {name: METRICS[name] for name in ("exact_match_accuracy", "normalized_edit_similarity")}
     titles |= {f"{name}_exact_match_accuracy": f"Exact match on {name}" for name in study.also_test_on}
     by_base = "base" in others
+    # A line from "add" to "mul" would suggest something between them, so such points stand side by side.
+    joined = all(map(_is_number, ticks))
     facets = _split(rows, [axis for axis in others if by_base and axis != "base"])
     figure, axes = panels(len(facets), len(titles), 4.4, 3.9 if len(facets) == 1 else 3)
     for row_of_axes, (facet, own) in zip(axes, facets.items(), strict=True):
         for axis, (column, title) in zip(row_of_axes, titles.items(), strict=True):
-            for index, (label, line) in enumerate(_split(own, ["base"] if by_base else others).items()):
+            lines = _split(own, ["base"] if by_base else others)
+            for index, (label, line) in enumerate(lines.items()):
                 colour = BASE_COLOURS[int(line[0]["base"])] if by_base else OTHER_COLOURS[index % len(OTHER_COLOURS)]
                 values = [_values(line, x, tick, column) for tick in ticks]
-                seed_line(axis, ticks, values, marker="osD^v<>"[index % 7], color=colour, label=label)
+                shift = 0 if joined else 0.4 * ((index + 0.5) / len(lines) - 0.5)
+                style = {"marker": "osD^v<>"[index % 7], "linestyle": "-" if joined else "none", "color": colour}
+                seed_line(axis, [place + shift for place in range(len(ticks))], values, label=label, **style)
+            axis.set_xticks(range(len(ticks)), ticks, parse_math=False)
+            if not joined:
+                axis.set_xlim(-0.5, len(ticks) - 0.5)
             axis.set_title(f"{title}\n{facet}".strip(), fontsize=10, parse_math=False)
             axis.set_xlabel(x)
     if others:
