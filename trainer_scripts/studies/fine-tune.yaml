@@ -9,4 +9,4 @@ settings:
   max_eval_samples: 7500
 grid:
   base: [10, 100, 1000]
-  seed: [0, 1, 2]
+  seed: [0]

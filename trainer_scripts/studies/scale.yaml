@@ -4,7 +4,7 @@ grid:
   scale: [12, 13, 14, 15]
   base: [10, 100, 1000]
   operation: [add, mul]
-  seed: [0, 1, 2]
+  seed: [0]
 # The choices of `rates`.
 adjust:
   - {when: {base: 100, operation: add}, set: {learning_rate: 5e-3}}
