@@ -57,8 +57,8 @@ def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: 
     facets = _split(rows, [axis for axis in others if by_base and axis != "base"])
     figure, axes = panels(len(facets), len(titles), 4.4, 3.9 if len(facets) == 1 else 3)
     for row_of_axes, (facet, own) in zip(axes, facets.items(), strict=True):
+        lines = _split(own, ["base"] if by_base else others)
         for axis, (column, title) in zip(row_of_axes, titles.items(), strict=True):
-            lines = _split(own, ["base"] if by_base else others)
             for index, (label, line) in enumerate(lines.items()):
                 colour = BASE_COLOURS[int(line[0]["base"])] if by_base else OTHER_COLOURS[index % len(OTHER_COLOURS)]
                 values = [_values(line, x, tick, column) for tick in ticks]
