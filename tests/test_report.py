@@ -53,6 +53,20 @@ def test_series_are_named_by_what_tells_them_apart(tmp_path):
     ]
 
 
+def test_a_rate_may_go_with_the_size_but_a_search_is_split(tmp_path):
+    for base, scale in product((10, 100), (13, 15)):
+        plant(tmp_path, f"base{base}_add_2p{scale}", learning_rate=1 / (base * scale))
+    (series,) = arrange(load_runs(tmp_path))
+    assert [list(group.by_base) for group in series.groups] == [[10, 100]] * 2
+    for rate in (0.01, 0.02):
+        plant(tmp_path, "base10_mul_2p13", learning_rate=rate)
+    assert [series.label for series in arrange(load_runs(tmp_path))] == [
+        "add, learning_rate varies",
+        "mul, learning_rate 0.01",
+        "mul, learning_rate 0.02",
+    ]
+
+
 def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
     for base, scale in product((10, 1000), (6, 7)):
         config = f"base{base}_add_2p{scale}_d2"

@@ -55,7 +55,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Series:
-    """Groups that differ only in the size of their training set, smallest first."""
+    """Groups that differ only in the size of their training set, and perhaps in their rates. Smallest first."""
 
     label: str
     groups: list[Group]
@@ -116,16 +116,16 @@ def _traits(run: Run, *without: str) -> dict[str, Any]:
 
 
 def _split_by_rate(family: list[Run]) -> list[list[Run]]:
-    """Bases that were each tuned to one rate stay together. A search over rates makes a series for each."""
-    rates = {(run.config.numerals.base, run.settings["learning_rate"]) for run in family}
-    if len(rates) == len({base for base, _ in rates}):
+    """Runs with one rate for each base and size stay together. A search over rates makes a series for each."""
+    rates = {(run.config.name, run.settings["learning_rate"]) for run in family}
+    if len(rates) == len({corpus for corpus, _ in rates}):
         return [family]
     return [[run for run in family if run.settings["learning_rate"] == rate] for rate in {rate for _, rate in rates}]
 
 
 def _rate(family: Sequence[Run]) -> Any:
     rates = {run.settings["learning_rate"] for run in family}
-    return rates.pop() if len(rates) == 1 else "by base"
+    return rates.pop() if len(rates) == 1 else "varies"
 
 
 def _phrase(name: str, value: Any) -> str:
