@@ -1,9 +1,12 @@
 import csv
+import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 import numeral_arith
@@ -154,6 +157,32 @@ def test_a_killed_sweep_finishes_without_repeating_a_run(study):
     subprocess.run(command, check=True)
     assert len(find_runs(Path("runs"))) == 6
     assert all(path.stat().st_mtime_ns == written for path, written in done.items())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("training", [False, True])
+def test_ctrl_c_stops_the_workers_quietly_and_keeps_their_steps(study, training):
+    file = study(settings=QUICK | {"max_steps": 10**6, "save_steps": 10**6}, grid={"seed": [1, 2, 3]})
+    command = [sys.executable, "-m", "numeral_arith", "sweep", file, "--jobs", "2"]
+
+    def ready():
+        if training:
+            return len(list(Path().glob("runs/study/*/run_settings.json"))) == 2
+        return sum("spawn_main" in "".join(child.cmdline()) for child in sweep.children()) == 2
+
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as sweep:
+        try:
+            while sweep.poll() is None and not ready():
+                time.sleep(0.05)
+            time.sleep(3 if training else 0.5)
+            os.killpg(sweep.pid, signal.SIGINT)
+            # The pipe closes only once the workers have gone too.
+            errors = sweep.communicate(timeout=300)[1]
+        finally:
+            if sweep.poll() is None:
+                sweep.kill()
+    assert sweep.returncode == 130 and "Traceback" not in errors
+    assert len(list(Path().glob("runs/study/*/checkpoint-*"))) == 2 * training
 
 
 @pytest.mark.parametrize(("name", "joined"), [("fine-tune-rates", True), ("subtraction", False)])

@@ -87,7 +87,12 @@ def _side_by_side(jobs: Sequence[Job], work: Work, workers: int) -> Outcomes:
         while queue or running:
             while queue and idle:
                 job, pool = queue.popleft(), idle.pop()
-                running[pool.submit(work, job.without_bars())] = job, pool
+                # A new worker inherits the hold, so that Ctrl-C cannot break into its imports.
+                _hold_ctrl_c(True)
+                try:
+                    running[pool.submit(work, job.without_bars())] = job, pool
+                finally:
+                    _hold_ctrl_c(False)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 (job, pool), outcome = running.pop(future), future.exception() or future.result()
                 if isinstance(outcome, BrokenProcessPool):
@@ -99,10 +104,17 @@ def _side_by_side(jobs: Sequence[Job], work: Work, workers: int) -> Outcomes:
             pool.shutdown(wait=False)
 
 
+def _hold_ctrl_c(hold: bool) -> None:
+    """Windows has no signal masks."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
 def _start_worker(threads: int) -> None:
     torch.set_num_threads(threads)
     # Ctrl-C reaches the workers too. They save and stop, without a traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _hold_ctrl_c(False)
 
     def stop_with_parent() -> None:
         parent = parent_process()
