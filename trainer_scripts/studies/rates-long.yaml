@@ -1,7 +1,7 @@
-description: The search of `rates` again at 2^15 rows, where a run has four times the steps
-settings: {recipe: numerals-small, dataset_config: base10_add_2p15_d5, eval_splits: validation}
+description: The search for a learning rate at 2^15 rows, where a run has four times the steps
+extends: rates
+settings: {dataset_config: base10_add_2p15_d5}
 grid:
-  operation: [add, mul]
-  base: [10, 100, 1000]
   learning_rate: [0.0025, 0.005, 0.01]
-choose: {axis: learning_rate}
+  base: [10, 100, 1000]
+  operation: [add, mul]
