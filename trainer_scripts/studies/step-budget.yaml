@@ -1,5 +1,5 @@
 description: Equal problems a step against equal tokens a step, scaled down to 1-5 digits
-settings: {recipe: numerals-small, learning_rate: 1e-2}
+settings: {recipe: numerals-small, learning_rate: 5e-3}
 grid:
   step:
     64 problems: {}
@@ -9,4 +9,4 @@ grid:
   seed: [0, 1, 2]
 # The choices of `rates` for addition.
 adjust:
-  - {when: {base: 100}, set: {learning_rate: 5e-3}}
+  - {when: {base: 1000}, set: {learning_rate: 1e-2}}
