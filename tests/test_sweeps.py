@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -159,18 +161,21 @@ def test_a_killed_sweep_finishes_without_repeating_a_run(study):
     assert all(path.stat().st_mtime_ns == written for path, written in done.items())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("training", [False, True])
-def test_ctrl_c_stops_the_workers_quietly_and_keeps_their_steps(study, training):
-    file = study(settings=QUICK | {"max_steps": 10**6, "save_steps": 10**6}, grid={"seed": [1, 2, 3]})
+def ctrl_c(file, *, training, handler=signal.SIG_DFL):
+    """Press Ctrl-C on a sweep while its two workers import or train. Return its exit code and stderr."""
     command = [sys.executable, "-m", "numeral_arith", "sweep", file, "--jobs", "2"]
 
     def ready():
         if training:
             return len(list(Path().glob("runs/study/*/run_settings.json"))) == 2
-        return sum("spawn_main" in "".join(child.cmdline()) for child in sweep.children()) == 2
+        # Imports start helper processes, which can end between the listing and the question.
+        with suppress(psutil.NoSuchProcess):
+            return sum("spawn_main" in "".join(child.cmdline()) for child in sweep.children()) == 2
+        return False
 
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as sweep:
+    # A script's background job ignores Ctrl-C, so the sweep must not inherit this process's handler.
+    handling = partial(signal.signal, signal.SIGINT, handler)
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=handling) as sweep:
         try:
             while sweep.poll() is None and not ready():
                 time.sleep(0.05)
@@ -181,8 +186,23 @@ def test_ctrl_c_stops_the_workers_quietly_and_keeps_their_steps(study, training)
         finally:
             if sweep.poll() is None:
                 sweep.kill()
-    assert sweep.returncode == 130 and "Traceback" not in errors
+    return sweep.returncode, errors
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("training", [False, True])
+def test_ctrl_c_stops_the_workers_quietly_and_keeps_their_steps(study, training):
+    file = study(settings=QUICK | {"max_steps": 10**6, "save_steps": 10**6}, grid={"seed": [1, 2, 3]})
+    code, errors = ctrl_c(file, training=training)
+    assert code == 130 and "Traceback" not in errors
     assert len(list(Path().glob("runs/study/*/checkpoint-*"))) == 2 * training
+
+
+@pytest.mark.slow
+def test_workers_ignore_ctrl_c_when_their_sweep_does(study):
+    code, errors = ctrl_c(study(grid={"seed": [1, 2]}), training=False, handler=signal.SIG_IGN)
+    assert code == 0, errors
+    assert len(find_runs(Path("runs"))) == 2
 
 
 @pytest.mark.parametrize(("name", "joined"), [("fine-tune-rates", True), ("subtraction", False)])

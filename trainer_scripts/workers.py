@@ -112,8 +112,9 @@ def _hold_ctrl_c(hold: bool) -> None:
 
 def _start_worker(threads: int) -> None:
     torch.set_num_threads(threads)
-    # Ctrl-C reaches the workers too. They save and stop, without a traceback.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Ctrl-C reaches the workers too. They save and stop without a traceback, or ignore it if the sweep does.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     _hold_ctrl_c(False)
 
     def stop_with_parent() -> None:
