@@ -1,4 +1,5 @@
 import json
+import logging
 import re
 import shutil
 
@@ -224,6 +225,22 @@ def test_other_families_fine_tune_from_a_run_folder_in_another_base(tmp_path, fa
     start = build_model(resolve(values), Corpus(values["dataset_config"]).numerals)[0].state_dict()
     end = AutoModelForCausalLM.from_pretrained(tmp_path / "child").state_dict()
     assert all(not torch.equal(start[name], end[name]) for name in start if start[name].ndim == 2 and "wpe" not in name)
+
+
+def test_gpt2_does_not_advise_the_mask_that_would_make_packed_rows_leak(tmp_path, caplog):
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.warning_once.cache_clear()
+    logger.addHandler(caplog.handler)
+    try:
+        numeral_arith.train(**QUICK, model_name_or_path="tiny-gpt2", output_dir=tmp_path)
+        assert "attention_mask" not in caplog.text
+        # Outside training, the advice is sound.
+        logger.warning_once.cache_clear()
+        model = AutoModelForCausalLM.from_pretrained(tmp_path)
+        model(torch.tensor([[model.config.pad_token_id]]))
+        assert "attention_mask" in caplog.text
+    finally:
+        logger.removeHandler(caplog.handler)
 
 
 @pytest.mark.slow

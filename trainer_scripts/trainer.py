@@ -37,6 +37,7 @@ from numeral_arith.trainer_scripts.interruptions import SaveFirst
 from numeral_arith.trainer_scripts.machine import is_sharded, keep_freed_memory
 from numeral_arith.trainer_scripts.models import with_lora
 from numeral_arith.trainer_scripts.muon import MuonWithAdamW
+from numeral_arith.trainer_scripts.packing import without_mask_advice
 from numeral_arith.trainer_scripts.settings import RunSettings
 from numeral_arith.trainer_scripts.teacher_forcing import teacher_forced
 
@@ -93,7 +94,7 @@ class ArithmeticTrainer(Trainer):
 
     def train_from(self, checkpoint: Path | None) -> None:
         try:
-            with self._save_first.holding_signals():
+            with self._save_first.holding_signals(), without_mask_advice():
                 self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         except UnpicklingError:
             raise InputError(f"{checkpoint} holds more than tensors, so it is not safe to load; delete it") from None
