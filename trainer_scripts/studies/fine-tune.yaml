@@ -10,4 +10,4 @@ settings:
 grid:
   operation: [add, mul]
   base: [10, 100, 1000]
-  seed: [0]
+  seed: [0, 1, 2]
