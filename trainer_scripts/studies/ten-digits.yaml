@@ -8,7 +8,7 @@ settings:
 grid:
   operation: [add, mul]
   base: [10, 100, 1000]
-  seed: [0]
+  seed: [0, 1, 2]
 # The choices of `rates-long`.
 adjust:
   - {when: {base: 10}, set: {learning_rate: 5e-3}}
