@@ -53,6 +53,17 @@ def test_series_are_named_by_what_tells_them_apart(tmp_path):
     ]
 
 
+def test_a_model_or_start_that_differs_is_named_even_if_the_corpus_differs_too(tmp_path):
+    plant(tmp_path, "base10_add_2p13")
+    plant(tmp_path, "base10_mul_2p13", model_name_or_path="EleutherAI/pythia-14m", init="pretrained")
+    assert [series.label for series in arrange(load_runs(tmp_path))] == ["add, tiny-neox", "mul, pythia-14m"]
+    plant(tmp_path, "base10_sub_2p13", model_name_or_path="EleutherAI/pythia-14m", init="scratch")
+    assert [series.label for series in arrange(load_runs(tmp_path))][1:] == [
+        "mul, pythia-14m, fine-tuned",
+        "sub, pythia-14m, from scratch",
+    ]
+
+
 def test_a_rate_may_go_with_the_size_but_a_search_is_split(tmp_path):
     for base, scale in product((10, 100), (13, 15)):
         plant(tmp_path, f"base{base}_add_2p{scale}", learning_rate=1 / (base * scale))

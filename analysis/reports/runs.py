@@ -91,14 +91,15 @@ def arrange(runs: Sequence[Run]) -> list[Series]:
     families = [part for family in members.values() for part in _split_by_rate(family)]
     traits = [_traits(family[0]) | {"learning_rate": _rate(family)} for family in families]
 
-    shown = ["corpus"]
-    for name in dict.fromkeys(["model", "start", *SHAPE, *(name for own in traits for name in own)]):
+    # The corpus comes after model and start, so that it never stands in for them.
+    shown: list[str] = []
+    for name in dict.fromkeys(["model", "start", "corpus", *SHAPE, *(name for own in traits for name in own)]):
         with_it, without = ({str([own.get(key) for key in keys]) for own in traits} for keys in ([*shown, name], shown))
         if len(with_it) > len(without):
             shown.append(name)
     series = []
     for family, own in zip(families, traits, strict=True):
-        details = [_phrase(name, own[name]) for name in shown[1:] if own.get(name) is not None]
+        details = [_phrase(name, own[name]) for name in shown if name != "corpus" and own.get(name) is not None]
         series.append(Series(", ".join([own["corpus"], *details]), _groups(family, details)))
     return sorted(series, key=lambda one: _natural(one.label))
 
