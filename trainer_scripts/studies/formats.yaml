@@ -6,4 +6,4 @@ grid:
     from the right: {}
     from the left: {left: true}
   reverse: [false, true]
-  seed: [0]
+  seed: [0, 1, 2]
