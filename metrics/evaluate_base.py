@@ -7,7 +7,7 @@ from typing import Any
 import datasets
 import evaluate
 
-from numeral_arith.metrics.per_row import as_text, check_columns
+from numeral_arith.metrics.per_row import as_text, check_columns, items_of
 
 CITATION = """\
 @misc{zhou2024scaling,
@@ -41,12 +41,12 @@ class DecimalMetric(evaluate.Metric, ABC):
     def add_batch(self, *, predictions: Iterable[Any], references: Iterable[Any]) -> None:
         """Add rows to the next `compute`."""
         check_columns(predictions, references)
-        super().add_batch(predictions=[*map(_stored, predictions)], references=[*map(_stored, references)])
+        super().add_batch(predictions=_stored(predictions), references=_stored(references))
 
     def add(self, *, prediction: Any = None, reference: Any = None) -> None:
         """Add one row to the next `compute`."""
         self.add_batch(predictions=[prediction], references=[reference])
 
 
-def _stored(value: Any) -> str:
-    return as_text(value) or ""
+def _stored(column: Iterable[Any]) -> list[str]:
+    return [as_text(value) or "" for value in items_of(column)]

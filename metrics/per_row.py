@@ -28,27 +28,46 @@ _CONTEXT = decimal.Context(prec=34, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN
 
 
 def as_text(value: Any) -> str | None:
-    """An integer or string as a string. Anything else, floats and booleans included, is None."""
+    """A string, or a whole number of any type, as a string. Anything else, booleans included, is None.
+
+    One gap makes a column of integers floats, so a whole float counts, unless it is large enough to have been rounded.
+    """
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, float | np.floating) and np.isfinite(value):
+        if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
+            raise ValueError(f"{value} is a float that may have been rounded; keep such numbers as integers or strings")
+        return str(int(value)) if value == int(value) else None
+    if isinstance(value, decimal.Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():f}"
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         # `str` refuses integers of over 4,300 digits.
         return str(decimal.Decimal(int(value)))
     return None
 
 
+def items_of(column: Iterable[Any]) -> list[Any]:
+    """A column's values. Floats keep their own width, which says how large an integer they hold exactly."""
+    values: Any = column
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return list(values.to_numpy(zero_copy_only=False)) if pa.types.is_floating(values.type) else values.to_pylist()
+    if "float" in str(getattr(values, "dtype", "")).lower():
+        return list(np.asarray(values))
+    return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
 def decimals(values: Iterable[Any]) -> pa.StringArray:
     """Each value as a canonical decimal string, or null if it is not an integer.
 
     >>> decimals([35, " 007", "-0", "+5", "2.5", "", None, 3.0]).to_pylist()
-    ['35', '7', '0', '5', None, None, None, None]
+    ['35', '7', '0', '5', None, None, None, '3']
     """
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
-    if isinstance(values, pa.Array):
+    if isinstance(values, pa.Array) and not (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)):
         texts = values.cast(pa.string())
     else:
-        items = list(values)
+        items = items_of(values)
         try:
             texts = pa.array(items, pa.string())
         except (pa.ArrowException, UnicodeError):

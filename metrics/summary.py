@@ -9,6 +9,16 @@ import pyarrow as pa
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.per_row import Comparison, Flags, error_means
 
+# For each mean that `summarize` gives, whether more is better.
+GREATER_IS_BETTER = {
+    "exact_match_accuracy": True,
+    "normalized_edit_similarity": True,
+    "relative_error": False,
+    "relative_error_defined": False,
+    "undefined_rate": False,
+    "conventional_relative_error": False,
+}
+
 
 def score_rows(predictions: Iterable[Any], references: Iterable[Any], exact: Flags | None = None) -> pa.Table:
     """Every metric for every row. `exact` replaces equality of value, for a caller that has compared tokens."""

@@ -1,7 +1,12 @@
 import math
+from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
@@ -29,7 +34,9 @@ def test_reference_values(output, truth, error, similarity):
     assert scores["exact_match_accuracy"] == 0
 
 
-@pytest.mark.parametrize("output", [None, "", "12.0", 12.0, True, "1e3", "1 2", "1_2", "١٢", "-", "\ud800", 0, -12])
+@pytest.mark.parametrize(
+    "output", [None, "", "12.0", 12.5, math.nan, True, "1e3", "1 2", "1_2", "١٢", "-", "\ud800", 0, -12]
+)
 def test_an_undefined_row_costs_its_digit_count_and_is_kept(output):
     scores = score_predictions([output, "120"], ["12", "12"])
     assert (scores["rows"], scores["undefined_rate"], scores["exact_match_accuracy"]) == (2, 0.5, 0)
@@ -75,3 +82,27 @@ def test_the_vectorised_metrics_equal_plain_arithmetic(rows):
 def test_bad_columns_are_refused(predictions, references, cause):
     with pytest.raises(InputError, match=cause):
         score_predictions(predictions, references)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([35, 3, None]),
+        pd.Series([35, 3, None], dtype="Int64"),
+        pd.Series([35, 3, None], dtype="Float32"),
+        np.array([35, 3, np.nan], np.float16),
+        pa.array([35.0, 3.0, None]),
+        torch.tensor([35, 3, 0]),
+        [Decimal("35.0"), 3.0, None],
+    ],
+    ids=lambda column: type(column).__name__,
+)
+def test_a_float_that_is_exactly_a_small_integer_counts(column):
+    assert score_predictions(column, [35.0, 3, "7"])["exact_match_accuracy"] == 2 / 3
+
+
+@pytest.mark.parametrize("column", [[float(2**53 + 1)], pd.Series([2**24 + 1], dtype="float32"), pa.array([1e20])])
+def test_a_float_that_may_have_been_rounded_is_refused(column):
+    for columns in ((column, [1]), ([1], column)):
+        with pytest.raises(InputError, match="may have been rounded"):
+            score_predictions(*columns)
