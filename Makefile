@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 VIEW := build/view
 
-.PHONY: install demo test test-slow lint benchmark
+.PHONY: install demo test test-slow test-floors lint benchmark
 
 install: $(VENV)/.installed
 
@@ -20,6 +20,13 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest --numprocesses 2 -m slow
+
+# The oldest version of each dependency that setup.cfg allows.
+test-floors:
+	mkdir -p build && sed -n 's/^    \([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/floors.txt
+	$(PYTHON) -m venv build/floors
+	build/floors/bin/pip install --quiet --constraint build/floors.txt --editable '.[dev]'
+	build/floors/bin/pytest --numprocesses 2 -m 'not slow'
 
 # mypy and import-linter cannot follow the package mapping in setup.cfg, so they get links in the installed layout.
 lint: install

@@ -17,7 +17,7 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import digit_counts
 from numeral_arith.dataset_builder.problems import Problems, parse_problems
 from numeral_arith.errors import InputError
-from numeral_arith.files import check_ours
+from numeral_arith.files import check_ours, user_path
 from numeral_arith.trainer_scripts.evaluation import predictions_table
 from numeral_arith.trainer_scripts.saved_models import SavedModel
 
@@ -41,10 +41,10 @@ def dissect(
     """
     if max_eval_samples < 1:
         raise InputError(f"max_eval_samples must be above 0, not {max_eval_samples}")
-    name = Path(model).resolve().name
-    target = Path(output_dir or Path("runs/dissect") / name)
+    name = user_path(model).resolve().name
+    target = user_path(output_dir or Path("runs/dissect") / name)
     check_ours(target, MARKER)
-    saved = SavedModel.open(model, attn_implementation="eager")
+    saved = SavedModel.open(model, attention="eager")
     corpus, network = saved.corpus, saved.model
     operation = corpus.config.operation
     asked = parse_problems([problems] if isinstance(problems, str) else problems, operation)

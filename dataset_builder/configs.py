@@ -82,6 +82,14 @@ class CorpusConfig:
         if fault:
             raise InputError(f"config {self.name!r} is impossible: {fault}")
 
+    def without_effect(self) -> list[str]:
+        """A sentence for each part of the name that changes nothing."""
+        if self.numerals.left and self.numerals.base == 10:
+            return ["_left has no effect in base 10, where each token is one digit"]
+        if self.numerals.left and self.numerals.widths:
+            return ["_left has no effect with fixed widths, which pad each number to whole tokens"]
+        return []
+
     @property
     def train_rows(self) -> int | None:
         return None if self.scale is None else 2**self.scale

@@ -1,25 +1,22 @@
 """Send a staged folder to the Hub as one commit, so that a repo never holds half of an upload."""
 
-import logging
-import time
+import hashlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
 from numeral_arith.errors import InputError, first_line
+from numeral_arith.hub_cards.retries import patiently
 
-logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 # Says in one line what a repo holds. Only the same thing is sent over it without `overwrite`.
 MARKER = ".numeral-arith"
-_WAITS = (2.0, 10.0, 30.0)
 # What the Hub puts into a new repo.
 _SEEDED = {".gitattributes"}
 _SEEDED_IN_A_SPACE = {*_SEEDED, "README.md", "index.html", "style.css"}
@@ -52,16 +49,34 @@ class Publisher:
         self._api, self._public, self._overwrite = HfApi(token=token), public, overwrite
 
     def user(self) -> str:
-        return str(_patiently("signing in", self._api.whoami)["name"])
+        return str(patiently("signing in", self._api.whoami)["name"])
+
+    def url(self, repo: Repo) -> str:
+        return f"{self._api.endpoint}/{repo.path}"
+
+    def published(self, repo: Repo) -> dict[str, str]:
+        """The hash of each file, if the repo is one of ours and as public as it is meant to be. One request."""
+
+        def look() -> dict[str, str]:
+            try:
+                info: Any = self._api.repo_info(repo.id, repo_type=repo.type, files_metadata=True)
+            except RepositoryNotFoundError:
+                return {}
+            hashes = {
+                file.rfilename: file.lfs.sha256 if file.lfs else file.blob_id or "" for file in info.siblings or ()
+            }
+            return hashes if MARKER in hashes and bool(info.private) != self._public else {}
+
+        return patiently(f"looking at {repo.path}", look)
 
     def prepare(self, repo: Repo) -> None:
         """Create the repo if need be, and make sure that it may be written to."""
-        _patiently(f"preparing {repo.path}", lambda: self._prepare(repo))
+        patiently(f"preparing {repo.path}", lambda: self._prepare(repo))
 
     def upload(self, repo: Repo, folder: Path) -> str:
         """Return the repo's URL. The client skips what the Hub already has, so repeating an upload completes it."""
-        _patiently(f"uploading {repo.path}", lambda: self._upload(repo, folder))
-        return f"{self._api.endpoint}/{repo.path}"
+        patiently(f"uploading {repo.path}", lambda: self._upload(repo, folder))
+        return self.url(repo)
 
     def _prepare(self, repo: Repo) -> None:
         # The Gradio widget of `evaluate` no longer works, and loading a module needs only its files.
@@ -81,12 +96,8 @@ class Publisher:
             raise InputError(f"{repo.path} already holds {held[:200]}; choose another name, or `publish --overwrite`")
 
     def _upload(self, repo: Repo, folder: Path) -> None:
-        files = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-        stale = [
-            CommitOperationDelete(name)
-            for name in self._api.list_repo_files(repo.id, repo_type=repo.type)
-            if name not in files and any(fnmatch(name, pattern) for pattern in _REPLACED)
-        ]
+        files = _files_in(folder)
+        stale = map(CommitOperationDelete, _stale(self._api.list_repo_files(repo.id, repo_type=repo.type), files))
         operations: list[Any] = [*stale, *(CommitOperationAdd(name, path) for name, path in files.items())]
         with warnings.catch_warnings():
             # A model's predictions are meant to be beside it.
@@ -96,27 +107,24 @@ class Publisher:
             self._api.update_repo_settings(repo.id, repo_type=repo.type, private=False)
 
 
-def _patiently(doing: str, call: Callable[[], T]) -> T:
-    """Try again after a rate limit, a server's fault or a broken connection."""
-    for wait in (*_WAITS, None):
-        try:
-            return call()
-        except InputError:
-            raise
-        except Exception as error:  # The client raises its HTTP library's errors too, and wraps some in RuntimeError.
-            causes: list[Any] = [cause for cause in (error, error.__cause__) if cause]
-            responses = [cause.response for cause in causes if getattr(cause, "response", None) is not None]
-            status = responses[0].status_code if responses else None
-            reason = f"status {status}" if status else first_line(causes[-1])
-            if status in (401, 403):
-                raise InputError(
-                    f"{doing} was refused ({reason}); the token must be valid, with write access there"
-                ) from None
-            broken = any(base.__name__ == "TransportError" for cause in causes for base in type(cause).__mro__)
-            if not (broken or status == 429 or (status or 0) >= 500):
-                raise InputError(f"{doing} failed: {' '.join(str(error).split())[:400]}") from None
-            if wait is None:
-                raise ConnectionError(f"{doing} failed ({reason}); nothing is lost, so run the command again") from None
-            logger.warning("%s failed (%s); trying again in %.0f s", doing.capitalize(), reason, wait)
-            time.sleep(wait)
-    raise AssertionError
+def is_up_to_date(published: Mapping[str, str], folder: Path) -> bool:
+    """Whether uploading `folder` would change nothing in a repo with these hashes."""
+    files = _files_in(folder)
+    return not _stale(published, files) and all(
+        _has_hash(path, published.get(name, "")) for name, path in files.items()
+    )
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def _stale(held: Iterable[str], files: Mapping[str, Path]) -> list[str]:
+    return [name for name in held if name not in files and any(fnmatch(name, pattern) for pattern in _REPLACED)]
+
+
+def _has_hash(path: Path, expected: str) -> bool:
+    """The Hub gives a large file's SHA-256, and a small one's git hash."""
+    start = hashlib.sha256() if len(expected) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: start).hexdigest() == expected

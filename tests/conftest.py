@@ -1,3 +1,4 @@
+import logging
 import os
 import tempfile
 
@@ -57,7 +58,9 @@ def cli(capsys, tmp_path, monkeypatch):
             main([str(argument) for argument in arguments])
         return stop.value.code, *capsys.readouterr()
 
-    return run
+    yield run
+    # Its handler writes to this test's captured stream.
+    logging.getLogger("numeral_arith").handlers.clear()
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ import atheris
 
 import numeral_arith
 
-with atheris.instrument_imports(include=["numeral_arith.analysis.outside"]):
-    from numeral_arith.analysis.outside.answer_text import read_answer, read_stated
-    from numeral_arith.analysis.outside.scoring import score
+with atheris.instrument_imports(include=["numeral_arith.analysis.answers", "numeral_arith.tables"]):
+    from numeral_arith.analysis.answers.answer_text import AnswerReader, read_reference
+    from numeral_arith.analysis.answers.scoring import score
 
 from tests.test_score import FILES
 
@@ -28,8 +28,8 @@ TEXTS = [r"\boxed{-1{,}234.00}", "#### $5", "1.234.567,00", "x = - 3/4 or 1e+5^{
 
 def text(data):
     written = data.decode(errors="replace")
-    for number in (read_answer(written), read_answer(written, reversed_by=2), read_stated(written)):
-        assert number is None or re.fullmatch("0|-?[1-9][0-9]*", number)
+    for number in (AnswerReader()(written), AnswerReader(reversed_by=2)(written), read_reference(written)):
+        assert number is None or re.fullmatch("[?]|0|-?[1-9][0-9]*", number)
 
 
 def files(data):

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import yaml
 
 USER, WRITE_TOKEN, READ_TOKEN = "owner", "hf_dummy_write", "hf_dummy_read"
-DROP = "drop"
+DROP, ERROR_PAGE, RATE_LIMIT = "drop", "error page", "rate limit"
 _REPO = r"(?P<name>[^/]+/[^/]+)"
 _API = rf"/api/(?P<kind>model|dataset|space)s/{_REPO}"
 _FILES = rf"/(?:(?P<kind>dataset|space)s/)?{_REPO}"
@@ -36,12 +36,12 @@ class StoredRepo:
 
 
 class StandIn(ThreadingHTTPServer):
-    """`faults` maps a part of a path to what the next requests for it meet: a status code, or DROP."""
+    """`faults` maps a part of a path to what its next requests meet: a status code, or one of the three above."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.blobs, self.faults = {}, {}, {}
+        self.repos, self.blobs, self.faults, self.requests = {}, {}, {}, []
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
     def environment(self, home):
@@ -65,6 +65,10 @@ def _is_large(path):
     return path.endswith((".safetensors", ".parquet", ".png"))
 
 
+def _large_file(data):
+    return {"sha256": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -75,9 +79,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         self.extra = {}
         fault = next((queue.pop(0) for part, queue in self.server.faults.items() if part in path and queue), None)
+        self.server.requests.append(path)
         if fault == DROP:
             return
+        if fault == ERROR_PAGE:
+            return self.send_error(503)
         try:
+            if fault == RATE_LIMIT:
+                self.extra = {"RateLimit": '"api";r=0;t=287', "RateLimit-Policy": '"fixed window";"api";q=1000;w=300'}
+                raise Refusal(429, "TooManyRequests")
             if fault:
                 raise Refusal(fault, "Planted")
             route = next(((call, match) for pattern, call in _ROUTES if (match := re.fullmatch(pattern, path))), None)
@@ -147,7 +157,11 @@ class _Handler(BaseHTTPRequestHandler):
             "id": name,
             "private": repo.private,
             "sha": repo.sha,
-            "siblings": [{"rfilename": file} for file in repo.files],
+            "siblings": [
+                {"rfilename": file, "blobId": _git_hash(data)}
+                | ({"blobId": "0" * 40, "lfs": _large_file(data)} if _is_large(file) else {})
+                for file, data in repo.files.items()
+            ],
         }
 
     def entries(self, repo):

@@ -1,6 +1,8 @@
 import doctest
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import datasets
 import evaluate
@@ -123,3 +125,15 @@ def test_metric_cards_and_mixed_inputs(tmp_path, name):
     metric.add(prediction=10**30, reference=str(10**30))
     metric.add_batch(predictions=["007", 5], references=[7, "5"])
     assert metric.compute()[name] == (0 if name == "relative_error" else 1)
+
+
+def test_of_two_first_builds_at_once_one_waits(tmp_path):
+    together = Barrier(2)
+
+    def start(name):
+        together.wait()
+        build([name])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(start, [SMALL, "base10_add_2p8_d2"]))
+    assert first_rows() and first_rows("base10_add_2p8_d2") and len(list(tmp_path.iterdir())) == 4

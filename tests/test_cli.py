@@ -50,10 +50,11 @@ def test_report_averages_seeds_and_keeps_names_as_text(cli, tmp_path):
     assert float(pair["mean"]) == pytest.approx(sum(errors) / 2)
 
 
-def test_predict_gives_the_stored_answers_from_arguments_and_stdin(cli, trained, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_predict_gives_the_stored_answers_from_arguments_and_stdin(cli, trained, monkeypatch, encoding):
     rows = RunFolder(trained).predictions("test").slice(0, 5).to_pylist()
     texts = [f"{row['a']} + {row['b']}" for row in rows]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("=\r\n\r\n".join(texts[1:]).encode("utf-8-sig"))))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("=\r\n\r\n".join(texts[1:]).encode(encoding))))
     assert cli("predict", trained, texts[0], "-")[:2] == (0, "".join(f"{row['prediction']}\n" for row in rows))
 
 
@@ -80,6 +81,13 @@ def test_evaluate_prints_json(cli, trained):
         ("train --tokens_per_step 3", "longest row"),
         ("train --model_name_or_path ./tiny-neo", "did you mean 'tiny-neox'"),
         ("train --hidden_size 1000000", "GB of memory"),
+        ("train --metric_for_best_model relative_eror", "did you mean 'relative_error'"),
+        ("train --report_to swanlab", "pip install swanlab"),
+        ("train --optim adamw_bnb_8bit", "pip install -U bitsandbytes"),
+        ("train --lr_scheduler_type cosine_with_min_lr", """--lr_scheduler_kwargs '{"min_lr_rate": 0.1}'"""),
+        ('train --lr_scheduler_kwargs {"cycles":2}', "cycles"),
+        ("train --learning_rate 1e39", "too large"),
+        ("probe --export q.xls", "end its name in"),
         ("train missing.yaml", "cannot read missing.yaml"),
         ("demo --recipe nope", "unknown recipe"),
         ("evaluate nowhere", "not a run folder"),
@@ -112,3 +120,27 @@ def test_bad_input_gets_one_line_and_writes_nothing(cli, trained, tmp_path, line
     assert (code, out) == (2, "")
     assert error.startswith("error: ") and error.count("\n") == 1 and cause in error
     assert not list(tmp_path.iterdir())
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(cli, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    monkeypatch.setenv("HOME", str(home))
+    home.mkdir()
+    (home / "run.yaml").write_text(json.dumps(QUICK))
+    (home / "study.yaml").write_text(json.dumps({"settings": QUICK, "grid": {"seed": [1]}}))
+    for line in (
+        "train ~/run.yaml --output_dir=~/run",
+        "train --model_name_or_path=~/run --max_steps 1 --max_eval_samples 2 --output_dir=~/tuned",
+        "sweep ~/study.yaml --output_dir=~/sweep",
+        "demo --max_steps 1 --max_eval_samples 2 --output_dir=~/demo",
+        "predict ~/run 1+2",
+        "report ~/run --output_dir=~/report",
+        "dissect ~/run --max_eval_samples 20 --output_dir=~/inside",
+        "score ~/run/predictions/test.parquet --output_dir=~/scores",
+        "probe --export=~/q.jsonl --longest 1",
+        "publish ~/run --dry-run --output_dir=~/staged",
+        "build base10_add_2p3_d1 --output_dir=~/built",
+    ):
+        code, _, error = cli(*line.split())
+        assert code == 0, (line, error)
+    assert list(tmp_path.iterdir()) == [home]

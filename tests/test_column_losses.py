@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
+import numeral_arith
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.setting_sources import resolve
-from tests.helpers import problems_of, random_model
+from tests.helpers import QUICK, problems_of, random_model
 
 CONFIG = "base10_mul_2p5_2x2_rev"
 
@@ -33,3 +35,18 @@ def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
         return losses(states, ids).item()
 
     assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.5
+
+
+def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
+    """On CUDA, `nll_loss2d` raises under `--full_determinism` unless its reduction is 0, which is none."""
+    reductions = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function is torch.ops.aten.nll_loss2d_forward.default:
+                reductions.append(args[3])
+            return function(*args, **kwargs or {})
+
+    with Watch():
+        numeral_arith.train(**QUICK | {"dataset_config": CONFIG, "max_steps": 1}, column_loss=1, output_dir=tmp_path)
+    assert reductions == [0, 0]

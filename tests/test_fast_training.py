@@ -7,12 +7,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import TrainerCallback
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.anatomy import blocks
+from numeral_arith.trainer_scripts.arguments import training_arguments
 from numeral_arith.trainer_scripts.batches import StepPlan
-from numeral_arith.trainer_scripts.machine import training_arguments
+from numeral_arith.trainer_scripts.forward import Forward
 from numeral_arith.trainer_scripts.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.packing import pack
 from numeral_arith.trainer_scripts.setting_sources import resolve
@@ -126,3 +128,35 @@ def test_batched_muon_follows_torch_s_own(tmp_path):
     for mine, other, first in zip(ours.parameters(), theirs.parameters(), start.parameters(), strict=True):
         # The reference rounds to bfloat16.
         assert (mine - other).norm() < 0.04 * (other - first).norm()
+
+
+class AddsInItsOwnType(TorchDispatchMode):
+    """CUDA's `index_add` rounds after every row that it adds, where the CPU's may keep a wider sum."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function is not torch.ops.aten.index_add.default or args[0].dtype != torch.bfloat16:
+            return function(*args, **kwargs or {})
+        total, _, index, rows = args
+        total = total.clone()
+        for place, row in zip(index.tolist(), rows, strict=True):
+            total[place] += row
+        return total
+
+
+def test_the_first_blocks_gradient_in_bf16_is_close_to_that_in_float32(tmp_path):
+    corpus, model = (
+        Corpus("base10_add_2p10_d5"),
+        random_model("tiny-neox", "base10_add_2p5", tmp_path, initializer_range=0.05),
+    )
+    packs = pack(corpus.encode(corpus.problems("train")), 15)
+    wanted = packs["shift_labels"] >= 0
+
+    def gradient(in_bf16):
+        with torch.autocast("cpu", torch.bfloat16, in_bf16):
+            output = Forward(model, in_bf16)(model, packs["input_ids"], wanted, position_ids=packs["position_ids"])
+        loss = torch.nn.functional.cross_entropy(output.logits.float(), packs["shift_labels"][wanted])
+        with AddsInItsOwnType():
+            return torch.autograd.grad(loss, blocks(model)[0].attention.query_key_value.weight)[0]
+
+    exact = gradient(False)
+    assert (gradient(True) - exact).norm() < 0.02 * exact.norm()

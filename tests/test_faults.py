@@ -158,3 +158,12 @@ def test_missing_weights_are_not_made_up(tmp_path, unbroken):
     )
     with pytest.raises(InputError, match=r"lack gpt_neox\.embed_in"):
         numeral_arith.evaluate(run)
+
+
+@pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"])
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, path.stat().st_size // 2)])
+def test_a_run_that_would_not_load_is_neither_finished_nor_published(cli, unbroken, tmp_path, file, harm):
+    harm(shutil.copytree(unbroken, tmp_path / "run") / file)
+    for command in (("train", *flags(QUICK), "--output_dir", "run"), ("publish", "run", "--dry-run")):
+        code, _, error = cli(*command)
+        assert code == 2 and f"run/{file} is" in error

@@ -6,14 +6,16 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import numeral_arith
 from numeral_arith import InputError
+from numeral_arith.commands import sweep
 from numeral_arith.trainer_scripts import cluster
-from numeral_arith.trainer_scripts.run_folder import find_runs
+from numeral_arith.trainer_scripts.run_folder import Busy, find_runs
 from numeral_arith.trainer_scripts.studies import load_study
 from numeral_arith.trainer_scripts.sweeps import plan_jobs
 from numeral_arith.trainer_scripts.workers import on_this_machine
@@ -99,3 +101,12 @@ def test_a_slurm_array_requeues_a_warned_job_and_reports_a_cancelled_one(study, 
     assert [(row["seed"], row["train_steps"]) for row in read_csv("runs/study/study.csv")] == [("1", "300")]
     log = "".join(path.read_text() for path in Path().glob("runs/study/submitit/*_0_0_log.*"))
     assert re.search(r"Saved step (\d+);.*Resuming from \S*checkpoint-\1\b", log, re.DOTALL)
+
+
+def test_every_rank_of_a_duplicate_job_gives_way(study, tmp_path):
+    file = study(grid={"seed": [1]})
+    (job,) = plan_jobs(load_study(file), tmp_path, {})
+    runner = cluster.Cluster("local", tmp_path / "logs", {"tasks_per_node": 2}, 1)
+    with job.folder.locked():
+        ((_, outcome),) = runner([job], partial(sweep._train, load_study(file)))
+    assert isinstance(outcome, Busy)

@@ -9,7 +9,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.analysis.outside.language_model import LanguageModel
+from numeral_arith.analysis.pretrained.language_model import LanguageModel
 
 SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
@@ -132,3 +132,38 @@ def test_exported_questions_come_back_through_score(cli, operation):
     groups = json.loads(cli("score", "q.jsonl", "--group-by", "scenario", "--json")[1])["groups"]
     assert [own["exact_match_accuracy"] for own in groups.values()] == [1, 0, 1]
     assert "may hold answers" in cli(*command)[2]
+
+
+def test_a_models_config_cannot_choose_a_kernel_and_missing_weights_are_refused(tmp_path):
+    character_model(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"attn_implementation": "a-kernel"}))
+    assert numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "out")["scores"]["rows"] == 24
+    (tmp_path / "config.json").write_text(json.dumps(config | {"n_layer": 2}))
+    with pytest.raises(InputError, match=r"lack transformer\.h\.1"):
+        numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("ending", "written", "outcome"),
+    [
+        ("{% if enable_thinking is false %}!{% endif %}", {"!": "3", "?": "<think>3"}, "a number"),
+        ("<think>", {">": "3"}, "no number"),
+        ("<think>", {">": "1</think>3"}, "a number"),
+        ("", {"?": "<think>3"}, "no number"),
+    ],
+    ids=["asked not to think", "cut off", "finishes its thought", "thinks unasked"],
+)
+def test_a_thought_is_never_scored(tmp_path, monkeypatch, caplog, ending, written, outcome):
+    _, tokenizer = character_model(tmp_path, "?" + ending)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>"]})
+    tokenizer.save_pretrained(tmp_path)
+
+    def generate(_, input_ids, **__):
+        reply = tokenizer(written[tokenizer.decode(input_ids[0])[-1]], return_tensors="pt")["input_ids"]
+        return torch.cat([input_ids, reply.expand(len(input_ids), -1)], dim=1)
+
+    monkeypatch.setattr(GPT2LMHeadModel, "generate", generate)
+    scores = numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "out")["scores"]
+    assert {row["prediction"] for row in scores["wrong_examples"]} == {"3" if outcome == "a number" else None}
+    assert ("inside a thought" in caplog.text) == (outcome == "no number")

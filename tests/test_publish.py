@@ -4,17 +4,18 @@ import json
 import shutil
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import ModelCard, constants
+from huggingface_hub import HfApi, ModelCard, constants
 from markdown_it import MarkdownIt
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.hub_cards import publishing
+from numeral_arith.hub_cards import retries
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from tests.helpers import QUICK, ROOT, python, snapshot
-from tests.hub_stand_in import DROP, READ_TOKEN, WRITE_TOKEN, StandIn, StoredRepo
+from tests.hub_stand_in import DROP, ERROR_PAGE, RATE_LIMIT, READ_TOKEN, WRITE_TOKEN, StandIn, StoredRepo
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use 'content=:DeprecationWarning")
 CONFIG = "base1000_mul_2p7_d2"
@@ -23,6 +24,7 @@ CONFIG = "base1000_mul_2p7_d2"
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     with StandIn() as server:
+        server.waits = []
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
         for name, value in {
@@ -35,7 +37,7 @@ def hub(monkeypatch, tmp_path):
             "HF_HUB_DISABLE_TELEMETRY": True,
         }.items():
             monkeypatch.setattr(constants, name, value)
-        monkeypatch.setattr(publishing, "_WAITS", (0, 0, 0))
+        monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=server.waits.append))
         strays, look_up = [], socket.getaddrinfo
 
         def only_the_stand_in(host, port, *rest, **options):
@@ -197,4 +199,44 @@ def test_a_damaged_run_is_not_sent(hub, trained, tmp_path, file):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match=f"{file} is .*damaged"):
         numeral_arith.publish("run")
-    assert not sent(hub, "model", "owner/run")
+    assert not hub.repos
+
+
+def test_a_rate_limit_is_waited_out_for_as_long_as_the_hub_says(hub, trained):
+    hub.faults = {"create": [RATE_LIMIT], "commit": [RATE_LIMIT] * 4}
+    numeral_arith.publish(trained)
+    assert hub.waits == [288] * 5 and hub.repos["model", "owner/run"].commits == 1
+
+
+@pytest.mark.parametrize("step", ["whoami", "create", "validate-yaml", "commit"])
+def test_an_error_page_is_tried_again(hub, trained, step):
+    hub.faults = {step: [ERROR_PAGE] * 2}
+    numeral_arith.publish(trained)
+    assert hub.waits == [2, 10] and "model.safetensors" in sent(hub, "model", "owner/run")
+
+
+def test_a_broken_connection_of_xet_is_tried_again(hub, trained, monkeypatch):
+    faults, commit = [ConnectionError("Network error: request timed out")], HfApi.create_commit
+
+    def flaky(*arguments, **options):
+        if faults:
+            raise faults.pop()
+        return commit(*arguments, **options)
+
+    monkeypatch.setattr(HfApi, "create_commit", flaky)
+    numeral_arith.publish(trained)
+    assert hub.waits == [2] and "model.safetensors" in sent(hub, "model", "owner/run")
+
+
+def test_a_second_try_spends_one_request_on_each_repo_that_is_there(hub, trained, tmp_path):
+    for name in "ab":
+        shutil.copytree(trained, tmp_path / "runs" / name)
+    hub.faults = {"runs-b/commit": [500] * 4}
+    with pytest.raises(ConnectionError):
+        numeral_arith.publish("runs")
+    hub.requests.clear()
+    assert len(numeral_arith.publish("runs")) == 3
+    assert sum("runs-a" in path for path in hub.requests) == 1 and all(repo.commits == 1 for repo in hub.repos.values())
+    hub.repos["model", "owner/runs-a"].files["model.safetensors"] = b"other weights"
+    numeral_arith.publish("runs")
+    assert [repo.commits for repo in hub.repos.values()] == [2, 1, 1]

@@ -12,7 +12,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.trainer_scripts import trainer
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from tests.helpers import QUICK, ROOT, flags, free_port, python, wait_until, weights
 
@@ -88,13 +87,17 @@ def test_sharding_is_refused_where_it_cannot_work(monkeypatch, tmp_path, use_muo
         numeral_arith.train(**QUICK, use_muon=use_muon, use_cpu=True, output_dir=tmp_path)
 
 
-def test_the_path_that_gathers_a_sharded_model_keeps_its_weights(monkeypatch, tmp_path):
-    """Nothing is really sharded here, so this says nothing about FSDP itself."""
-    numeral_arith.train(**SMOOTH, output_dir=tmp_path / "plain")
-    monkeypatch.setattr(trainer, "is_sharded", lambda _: True)
-    numeral_arith.train(**SMOOTH, output_dir=tmp_path / "gathered")
-    torch.testing.assert_close(weights(tmp_path / "gathered"), weights(tmp_path / "plain"))
-    assert not (tmp_path / "gathered/gathered").exists()
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["tiny-neox", "tiny-gpt2"])
+def test_fsdp2_shards_resumes_and_follows_one_process(tmp_path, model):
+    values = SMOOTH | {"model_name_or_path": model, "optim": "adamw_torch", "learning_rate": 1e-3, "save_steps": 3}
+    # At its default, rounding noise in a gradient that is zero in theory moves a weight by the whole rate.
+    values |= {"adam_epsilon": 1e-4}
+    command = (*LAUNCH, "--main_process_port", free_port(), ROOT / "tests/sharded_run.py", *halved(values), "--fsdp")
+    with pytest.raises(AssertionError, match="the planted crash"):
+        python(*command, cwd=tmp_path, CRASH_AT_STEP="5")
+    assert python(*command, cwd=tmp_path).count("step 3: this rank holds 50% of the weights") == 2
+    assert_follows_one_process(values, tmp_path)
 
 
 def test_tensorboard_gets_the_loss_and_every_splits_scores(tmp_path):

@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import numeral_arith
+from numeral_arith.analysis.reports.beyond_training import error_matrices
 from numeral_arith.analysis.reports.efficiency import efficiency_rows
 from numeral_arith.analysis.reports.runs import arrange, load_runs
 from numeral_arith.dataset_builder.corpus import Corpus
@@ -109,3 +110,10 @@ def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
     labels = pq.read_table(page.parent / "patterns.parquet")
     assert len(labels) == 120 and labels["pattern"].null_count == 0
     assert sum(int(row["rows"]) for row in read_csv(page.parent / "pattern_rates.csv")) == 120
+
+
+def test_the_extrapolation_figure_draws_every_cell(tmp_path):
+    values = QUICK | {"dataset_config": "base10_add_2p7_d5", "eval_splits": "extrapolation", "max_eval_samples": 75}
+    numeral_arith.train(**values, output_dir=tmp_path)
+    figure, cells = error_matrices(arrange(load_runs(tmp_path))[0].fullest)
+    assert len(cells) == sum(axis.images[0].get_array().count() for axis in figure.axes) == 75

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.analysis.outside import answer_files, records
+from numeral_arith.tables import blocks, json_files
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from tests.helpers import ROOT
 
@@ -81,7 +81,7 @@ FILES = {
 
 @pytest.mark.parametrize("form", FILES)
 def test_every_format_gives_the_same_scores(scored, monkeypatch, form):
-    monkeypatch.setattr(records, "_CHUNK", 7)
+    monkeypatch.setattr(json_files, "_CHUNK", 7)
     scores = scored(FILES[form], operation="mul", group_by="model")
     assert {name: scores[name] for name in EXPECTED} == pytest.approx(EXPECTED)
     assert {label: own["exact_match_accuracy"] for label, own in scores["groups"].items()} == {
@@ -135,7 +135,7 @@ def test_a_damaged_file_is_scored_or_refused_but_never_crashes(scored, form, pla
         ("", "no rows"),
         ('{"pred": 1, "answer": 1}\n{"pred": 1,, }', "line 2 is not valid JSON"),
         ('[{"pred": 1, "answer": 1}', "not valid JSON"),
-        ('[{"pred": [1, 2], "answer": 1}]', "several values"),
+        ('[{"pred": 1, "answer": [1, 2]}]', "several values"),
         ('{"x":' * 40 + "1" + "}" * 40, "nested more than 32"),
         ("[" * 100_000, "nested more than 32"),
         (f"pred,answer\n{'x' * 1_000_001},1\n", "over 1,000,000 characters"),
@@ -182,7 +182,7 @@ def test_patterns_need_the_trained_length_and_the_base(scored):
 
 
 def test_batches_add_up_to_a_runs_own_scores(trained, monkeypatch):
-    monkeypatch.setattr(answer_files, "_BATCH_ROWS", 8 * 37)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 8 * 37)
     scores, results = numeral_arith.score(trained / "predictions/test.parquet"), RunFolder(trained).results()
     for ours, stored in zip(
         [scores, *scores["cells"]], [results["metrics"]["test"], *results["cells"]["test"]], strict=True

@@ -1,9 +1,11 @@
 import shlex
 
 import pytest
+import torch
 
 from numeral_arith import InputError
-from numeral_arith.trainer_scripts.machine import training_arguments
+from numeral_arith.trainer_scripts import arguments
+from numeral_arith.trainer_scripts.arguments import training_arguments
 from numeral_arith.trainer_scripts.run_folder import identity
 from numeral_arith.trainer_scripts.setting_sources import as_command, parse_command_line, resolve
 from numeral_arith.trainer_scripts.settings import recipe_names
@@ -73,3 +75,21 @@ def test_settings_are_valid_and_their_command_gives_them_back(line):
 def test_bad_settings_name_their_cause(values, cause):
     with pytest.raises(InputError, match=cause):
         resolve(values)
+
+
+@pytest.mark.parametrize(("launched", "precision"), [(None, "bf16"), ("no", "no"), ("fp16", "fp16")])
+def test_the_launchers_precision_wins_over_our_default_on_a_gpu(monkeypatch, launched, precision):
+    monkeypatch.setattr(arguments, "default_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr("transformers.training_args.is_torch_bf16_gpu_available", lambda: True)
+    if launched:
+        monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", launched)
+    assert training_arguments(resolve({})).mixed_precision == precision
+
+
+@pytest.mark.parametrize(("metric", "mode"), [("exact_match_accuracy", "max"), ("relative_error", "min")])
+def test_a_schedule_that_watches_a_metric_knows_its_direction(metric, mode):
+    settings = from_line(
+        f"--lr_scheduler_type reduce_lr_on_plateau --eval_strategy epoch --metric_for_best_model {metric}"
+    )
+    assert training_arguments(settings).lr_scheduler_kwargs["mode"] == mode

@@ -213,3 +213,32 @@ def test_a_figure_joins_points_only_along_numbers(name, joined):
     lines = [bars.lines[0] for bars in panel.containers]
     assert [line.get_linestyle() == "-" for line in lines] == [joined] * 3
     assert len({line.get_xdata()[0] for line in lines}) == (1 if joined else 3)
+
+
+@pytest.mark.parametrize(("name", "runs"), [("numerals-paper", 168), ("rates-paper", 120)])
+def test_the_largest_models_are_sharded_wherever_there_are_ranks(tmp_path, name, runs):
+    jobs = plan_jobs(load_study(name), tmp_path, {}, elsewhere=True)
+    sharded = [job for job in jobs if job.on_ranks(8).settings.training.get("fsdp")]
+    assert len(sharded) == runs and {job.settings.model_name_or_path[-3:] for job in sharded} == {".9b", "12b"}
+    assert all(job.on_ranks(1) == job and job.on_ranks(8).folder == job.folder for job in jobs)
+
+
+@pytest.mark.parametrize(
+    ("given", "warning", "arguments"),
+    [
+        ({}, 600, "--kill-on-bad-exit=1 "),
+        ({"timeout_min": 8}, 120, "--kill-on-bad-exit=1 "),
+        ({"slurm_signal_delay_s": 45, "slurm_srun_args": ["--mpi=none"]}, 45, "--kill-on-bad-exit=1 --mpi=none"),
+    ],
+)
+def test_slurm_warns_early_and_stops_the_peers_of_a_failed_rank(
+    study, tmp_path, monkeypatch, given, warning, arguments
+):
+    for program in ("sbatch", "srun"):
+        (tmp_path / program).write_text('#!/bin/sh\ncp "$1" script; exit 1')
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(InputError, match="Slurm refused"):
+        numeral_arith.sweep(study(grid={"seed": [1]}), executor="slurm", submitit=given)
+    script = Path("script").read_text()
+    assert f"--signal=USR2@{warning}\n" in script and arguments in script

@@ -5,17 +5,20 @@ import shutil
 
 import pytest
 import torch
+from datasets import Dataset
 from huggingface_hub import ModelCard
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.trainer_scripts import training
+from numeral_arith.trainer_scripts import batches, training
+from numeral_arith.trainer_scripts.arguments import training_arguments
 from numeral_arith.trainer_scripts.models import build_model
 from numeral_arith.trainer_scripts.run_folder import RunFolder
 from numeral_arith.trainer_scripts.setting_sources import parse_command_line, resolve
-from tests.helpers import QUICK, ROOT, model_source, python, snapshot, weights
+from numeral_arith.trainer_scripts.trainer import ArithmeticTrainer
+from tests.helpers import QUICK, ROOT, model_source, problems_of, python, snapshot, weights
 
 
 class Crash(Exception):
@@ -139,6 +142,18 @@ def test_a_diverged_run_fails_without_a_score(tmp_path):
     assert not RunFolder(tmp_path).finished
 
 
+def test_after_a_run_has_diverged_the_advised_lower_rate_works_and_nothing_is_lost(tmp_path):
+    values = QUICK | {"save_steps": 2}
+    with pytest.raises(InputError, match="lower --learning_rate"):
+        numeral_arith.train(**values, learning_rate=1e30, output_dir=tmp_path / "again")
+    for name in ("again", "fresh"):
+        numeral_arith.train(**values, learning_rate=0.001, output_dir=tmp_path / name)
+    torch.testing.assert_close(weights(tmp_path / "again"), weights(tmp_path / "fresh"), rtol=0, atol=0)
+    assert list(tmp_path.glob("again/diverged-1/checkpoint-*/optimizer.pt"))
+    with pytest.raises(InputError, match="other settings"):
+        numeral_arith.train(**values, learning_rate=0.002, output_dir=tmp_path / "again")
+
+
 def test_a_bf16_run_is_scored_in_float32(tmp_path, monkeypatch):
     precisions = []
 
@@ -159,6 +174,76 @@ def test_validation_during_training_can_pick_the_best_model(tmp_path):
     losses = {record["step"]: record["eval_loss"] for record in RunFolder(tmp_path).log() if "eval_loss" in record}
     assert list(losses) == [8, 16, 24] and max(losses, key=losses.get) == 8
     torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "checkpoint-8"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"), [("relative_error", min), ("eval_undefined_rate", min), ("normalized_edit_similarity", max)]
+)
+def test_each_metric_knows_which_way_is_best(tmp_path, metric, best):
+    options = {"eval_strategy": "steps", "eval_steps": 15, "save_steps": 15, "max_steps": 45, "keep_checkpoints": True}
+    options |= {"load_best_model_at_end": True, "metric_for_best_model": metric, "warmup_steps": 0.9}
+    numeral_arith.train(**QUICK | options, learning_rate=0.002, output_dir=tmp_path)
+    key = f"eval_{metric.removeprefix('eval_')}"
+    scores = {record["step"]: record[key] for record in RunFolder(tmp_path).log() if "eval_loss" in record}
+    assert min(scores.values()) < max(scores.values())
+    chosen = weights(tmp_path / f"checkpoint-{best(scores, key=scores.get)}")
+    torch.testing.assert_close(weights(tmp_path), chosen, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dataset_config": "base10_add_stream_d4", "seed": 3},
+        {"dataset_config": "base10_mul_stream_3x3_simple90", "thin_simple_by": 0.5, "data_seed": 5},
+        {"dataset_config": "base10_add_2p10_d4"},
+    ],
+    ids=["stream", "thinned", "part of an epoch"],
+)
+def test_the_train_score_is_on_rows_that_the_run_saw(tmp_path, monkeypatch, options):
+    seen, pack = set(), batches.pack
+
+    def watched_pack(rows, *rest):
+        seen.update(tuple(ids[ids >= 0]) for ids in rows.ids)
+        return pack(rows, *rest)
+
+    monkeypatch.setattr(batches, "pack", watched_pack)
+    results = numeral_arith.train(
+        **QUICK | options | {"max_eval_samples": 500}, eval_splits="train", output_dir=tmp_path
+    )
+    table = RunFolder(tmp_path).predictions("train").to_pylist()
+    scored = Corpus(options["dataset_config"]).encode(problems_of(*((int(row["a"]), int(row["b"])) for row in table)))
+    assert len(table) == 96 and {tuple(ids[ids >= 0]) for ids in scored.ids} == seen
+    again = numeral_arith.evaluate(tmp_path, split="train", max_eval_samples=500)
+    assert again["cells"] == results["cells"]["train"]
+
+
+def test_a_supplied_eval_dataset_is_used_or_refused(tmp_path):
+    settings = resolve(QUICK, {"output_dir": tmp_path})
+    corpus = settings.corpus()
+    trainer = ArithmeticTrainer(
+        build_model(settings, corpus.numerals)[0], corpus, settings, training_arguments(settings)
+    )
+    own = Dataset.from_dict({"a": ["1", "22", "3"], "b": [4, 5, 66]})
+    assert (trainer.evaluate(own, metric_key_prefix="own")["own_rows"], trainer.evaluate()["eval_rows"]) == (3, 20)
+    with pytest.raises(InputError, match="columns `a` and `b`"):
+        trainer.evaluate(own.rename_column("a", "x"))
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"dataset_config": "base100_add_2p7_2x2_left"}, "_left has no effect with fixed widths"),
+        ({"dataset_config": "base10_add_2p7_d2_left"}, "_left has no effect in base 10"),
+        ({"dataset_config": "base10_add_2p7_2x2", "pack_length": 64}, "--pack_length has no effect"),
+        ({"decay_share": 0.2, "lr_scheduler_type": "cosine"}, "--decay_share has no effect"),
+        ({"warmup_steps": 2, "lr_scheduler_type": "constant"}, "--warmup_steps has no effect"),
+        ({"lora_rank": 2}, "--lora_rank has no effect"),
+        ({"dataset_config": "base100_add_2p7_d2_left", "pack_length": 64, "decay_share": 0.2}, None),
+    ],
+)
+def test_a_setting_that_changes_nothing_says_so(tmp_path, caplog, options, warning):
+    numeral_arith.train(**QUICK | options, output_dir=tmp_path)
+    assert warning in caplog.text if warning else "no effect" not in caplog.text
 
 
 @pytest.mark.parametrize(

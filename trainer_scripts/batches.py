@@ -14,15 +14,14 @@ from transformers import TrainingArguments
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import IGNORE, PAD, Rows
-from numeral_arith.dataset_builder.randomness import Ints, hashed, make_key
+from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.packing import pack
+from numeral_arith.trainer_scripts.row_order import RowOrder, TrainedCorpus
 from numeral_arith.trainer_scripts.settings import RunSettings
 
 # Encoding has a fixed cost of about a millisecond, so it is done for many steps at once.
 _BLOCK_ROWS = 2**14
-# Each seed reads its own stretch of a stream.
-_STREAM_STRIDE = 2**30
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Progress:
 class StepPlan:
     def __init__(self, corpus: Corpus, settings: RunSettings, arguments: TrainingArguments) -> None:
         self._corpus = corpus
-        self._seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
+        self._order = RowOrder(settings)
         self.shares = arguments.world_size * arguments.gradient_accumulation_steps
         self._step_rows = arguments.per_device_train_batch_size * self.shares
         self._budget = settings.tokens_per_step
@@ -62,11 +61,8 @@ class StepPlan:
             self.steps_per_epoch = max(1, math.floor(exact) if arguments.dataloader_drop_last else math.ceil(exact))
         by_epochs = math.ceil(arguments.num_train_epochs * self.steps_per_epoch)
         self.steps = arguments.max_steps if arguments.max_steps > 0 else by_epochs
-        self._stream_start = self._seed * _STREAM_STRIDE
         if settings.thin_simple_by:
-            # The thinning takes the second half of the time that it is given.
-            rows = round(settings.thin_simple_by * self.steps * self._step_rows)
-            self._corpus = settings.corpus((self._stream_start + rows // 2, self._stream_start + rows))
+            self._corpus = TrainedCorpus(settings, self.steps * self._step_rows)
 
     def totals(self) -> tuple[int, int]:
         """The rows and tokens that the run will see, without going through it: tokens are estimated from a sample."""
@@ -90,7 +86,7 @@ class StepPlan:
         steps = range(step, min(step + max(1, _BLOCK_ROWS // self._step_rows), epoch_end))
         start, stop = self._span(steps[0])[0], self._span(steps[-1])[1]
         if self._problems is None:
-            problems = self._corpus.stream(self._stream_start + start, self._stream_start + stop)
+            problems = self._corpus.stream(self._order.stream_start + start, self._order.stream_start + stop)
         else:
             problems = self._problems[self._shuffled(step // self.steps_per_epoch)[0][start:stop]]
         return steps, start, self._corpus.encode(problems)
@@ -107,7 +103,7 @@ class StepPlan:
         """An epoch's row order, and where its steps start."""
         if self._epoch is None or self._epoch[0] != epoch:
             assert self._problems is not None
-            order = hashed(make_key("order", self._seed, epoch), np.arange(len(self._problems))).argsort()
+            order = self._order.epoch(epoch, len(self._problems))
             marks = np.arange(self.steps_per_epoch + 1)
             if self._budget:
                 # Cutting the running total keeps the steps of every epoch equal in number, and on budget on average.

@@ -10,8 +10,8 @@ from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 from transformers.trainer_callback import ExportableState
 
-from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.batches import Progress
+from numeral_arith.trainer_scripts.run_folder import Diverged
 
 
 class Ledger(TrainerCallback, ExportableState):
@@ -40,7 +40,7 @@ class Ledger(TrainerCallback, ExportableState):
         self, args: TrainingArguments, state: TrainerState, control: Any, logs: dict[str, float], **_: Any
     ) -> None:
         if not math.isfinite(logs.get("loss", 0.0)):
-            raise InputError(f"the loss is {logs['loss']} at step {state.global_step}; try a lower --learning_rate")
+            raise Diverged(f"the loss is {logs['loss']} at step {state.global_step}; try a lower --learning_rate")
 
     def _restart_clock(self, *_: Any, **__: Any) -> None:
         self._resumed = time.perf_counter()
@@ -55,6 +55,7 @@ class ProgressBar(TrainerCallback):
         self._name = name
         self._shown: dict[str, str] = {}
         self._tenths = 0
+        self._bar: tqdm | None = None
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
         self._silent = args.disable_tqdm or not state.is_world_process_zero
@@ -63,11 +64,14 @@ class ProgressBar(TrainerCallback):
         )
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
-        self._bar.update()
+        if self._bar is not None:
+            self._bar.update()
 
     def on_log(
         self, args: TrainingArguments, state: TrainerState, control: Any, logs: dict[str, float], **_: Any
     ) -> None:
+        if self._bar is None:
+            return
         names = {"loss": "loss", "eval_exact_match_accuracy": "validation"}
         self._shown |= {label: f"{logs[name]:.4g}" for name, label in names.items() if name in logs}
         self._bar.set_postfix(self._shown, refresh=False)
@@ -78,4 +82,5 @@ class ProgressBar(TrainerCallback):
             tqdm.write(f"{self._name}: step {state.global_step} of {state.max_steps}{values}", file=sys.stderr)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
-        self._bar.close()
+        if self._bar is not None:
+            self._bar.close()

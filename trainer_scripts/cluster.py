@@ -1,7 +1,9 @@
 """Hand a sweep's runs to submitit: as one Slurm job array, or as local processes that behave like its jobs."""
 
 import logging
+import math
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -17,6 +19,7 @@ import submitit
 import torch
 
 from numeral_arith.errors import InputError, first_line, unknown
+from numeral_arith.trainer_scripts.run_folder import Busy
 from numeral_arith.trainer_scripts.sweeps import Job
 from numeral_arith.trainer_scripts.workers import Outcomes, Work, in_turn, runs_at_once
 
@@ -26,6 +29,8 @@ EXECUTORS = ("local", "slurm")
 _DEFAULTS = {"name": "numeral-arith", "timeout_min": 240}
 # A job that runs out of time saves, and goes back into the queue up to this often.
 _REQUEUES = 50
+# Saving a large model with its optimizer takes minutes. A short job is warned a quarter of its time before the end.
+_WARNING_SECONDS = 600
 _POLL_SECONDS = 1
 _QUEUE_SECONDS = 30
 
@@ -46,7 +51,10 @@ class _Task(submitit.helpers.Checkpointable):
         if threads := self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK", 0)):
             torch.set_num_threads(threads)
         try:
-            return self.work(self.job)
+            return self.work(self.job.on_ranks(submitit.JobEnvironment().num_tasks))
+        except Busy as error:
+            # Every rank has met this one, and the run is in other hands.
+            return error
         except (InputError, OSError) as error:
             if submitit.JobEnvironment().num_tasks > 1 and torch.distributed.is_initialized():
                 # The other ranks are waiting for this one, and only a failed task stops them.
@@ -68,13 +76,21 @@ class Cluster:
         # How many listings in a row have lacked each job.
         self._absences: dict[str, int] = {}
         limit = {"slurm_array_parallelism": at_once} if at_once else {}
-        self._parameters = _DEFAULTS | limit | dict(parameters)
+        self._parameters: dict[str, Any] = _DEFAULTS | limit | dict(parameters)
+        if not self._local:
+            self._parameters = _for_slurm(self._parameters)
         # An executor makes its folder at once, and bad parameters should leave nothing behind.
         with TemporaryDirectory() as scratch:
             try:
                 self._executor(Path(scratch))
             except (NameError, ValueError, AssertionError) as error:
                 raise InputError(f"submitit refused its parameters: {' '.join(str(error).split())[:500]}") from None
+
+    @property
+    def ranks(self) -> int:
+        """The processes of each run."""
+        counts = ("nodes", "tasks_per_node", "slurm_nodes", "slurm_ntasks_per_node")
+        return math.prod(int(self._parameters.get(name, 1)) for name in counts)
 
     def _executor(self, logs: Path) -> submitit.AutoExecutor:
         kind = "local" if self._local else "slurm"
@@ -131,6 +147,18 @@ class Cluster:
         return _has_results(handle) or self._absences.setdefault(handle.job_id, 0) > 1
 
 
+def _for_slurm(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """submitit takes these two with or without the prefix `slurm_`."""
+    own = dict(parameters)
+    minutes = own.get("slurm_time", own["timeout_min"])
+    warning = min(_WARNING_SECONDS, int(minutes * 60 / 4)) if isinstance(minutes, int | float) else _WARNING_SECONDS
+    own.setdefault("slurm_signal_delay_s", own.pop("signal_delay_s", warning))
+    extra = own.pop("srun_args", None) or own.get("slurm_srun_args") or []
+    # Otherwise the peers of a failed rank wait for it until their time is up. The user's arguments come later, and win.
+    own["slurm_srun_args"] = ["--kill-on-bad-exit=1", *(shlex.split(extra) if isinstance(extra, str) else extra)]
+    return own
+
+
 def _has_results(handle: submitit.Job[Any]) -> bool:
     tasks = [handle.task(rank) for rank in range(handle.num_tasks)] if handle.num_tasks > 1 else [handle]
     return all(task.paths.result_pickle.exists() for task in tasks)
@@ -140,4 +168,4 @@ def _outcome(handle: submitit.Job[Any]) -> Any:
     if _has_results(handle):
         with suppress(submitit.core.utils.UncompletedJobError, submitit.core.utils.FailedJobError):
             return handle.results()[0]
-    return ChildProcessError(f"job {handle.job_id} did not finish; see {handle.paths.stderr}")
+    return ChildProcessError(f"job {handle.job_id} did not finish; see {handle.paths.folder / handle.job_id}_*_log.err")

@@ -89,7 +89,8 @@ class ColumnLosses(nn.Module):
             logits = self.heads[head](functional.layer_norm(state, state.shape[-1:])).float().view(-1, 10)
             labels = torch.as_tensor(target.ravel() % 10, dtype=torch.long, device=state.device)
             # The classes go in the middle dimension, where a CPU's softmax over only ten of them is vectorised.
-            return functional.cross_entropy(logits.T[None], labels[None], reduction="sum")
+            # CUDA has no deterministic kernel that reduces in that layout, so the sum comes afterwards.
+            return functional.cross_entropy(logits.T[None], labels[None], reduction="none").sum()
 
         total = input_ids.new_zeros((), dtype=torch.float32)
         if self._running_weight:

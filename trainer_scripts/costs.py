@@ -14,8 +14,9 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.arguments import training_arguments
 from numeral_arith.trainer_scripts.batches import StepPlan
-from numeral_arith.trainer_scripts.machine import default_device, training_arguments
+from numeral_arith.trainer_scripts.machine import default_device
 from numeral_arith.trainer_scripts.models import model_config
 from numeral_arith.trainer_scripts.settings import SHAPE, RunSettings
 

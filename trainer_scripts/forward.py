@@ -55,8 +55,13 @@ class Forward:
             if self._per_token and 2 * self._vocabulary < len(tokens):
                 positions = torch.arange(len(tokens), device=tokens.device)
                 examples = tokens.new_zeros(self._vocabulary).scatter_reduce_(0, tokens, positions, "amax")
+
+                def expand(output: Tensor) -> Tensor:
+                    # A token's gradient is a sum over thousands of positions, which CUDA adds in the tensor's own type.
+                    return output.float().index_select(0, tokens).to(output.dtype)
+
                 for module in self._per_token:
-                    _run_on_rows(hooks, module, examples, lambda output: output.index_select(0, tokens))
+                    _run_on_rows(hooks, module, examples, expand)
             if self._rotary and self._rotary.suits(self._attentions[0]):
                 for attention in self._attentions:
                     _replace_forward(hooks, attention, self._rotary.attend)

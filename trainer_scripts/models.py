@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
 from torch import nn
 from transformers import (
     AutoConfig,
@@ -42,9 +43,7 @@ def build_model(settings: RunSettings, numerals: NumeralFormat) -> tuple[PreTrai
     check_memory(config, bytes_per_weight=4 if settings.use_peft else 12)
     if settings.init == "pretrained":
         with loading(name):
-            model = AutoModelForCausalLM.from_pretrained(
-                name, dtype=torch.float32, attn_implementation="sdpa", use_safetensors=True, trust_remote_code=False
-            )
+            model = load_weights(name)
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         mapping = adopt_vocabulary(model, tokenizer, numerals)
     else:
@@ -60,6 +59,19 @@ def build_model(settings: RunSettings, numerals: NumeralFormat) -> tuple[PreTrai
     model.generation_config = GenerationConfig(**special, max_new_tokens=_POSITIONS // 2)
     model.register_load_state_dict_pre_hook(_accept_saved_head_name)
     return model, mapping
+
+
+def load_weights(name: str | Path, dtype: Any = torch.float32, attention: str | None = None) -> PreTrainedModel:
+    """A stored model, whole, and without running any code but the library's."""
+    # A config can name kernels on the Hub. None replaces them with the best that the library has of its own.
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config._attn_implementation, config._experts_implementation = attention, None
+    model, found = AutoModelForCausalLM.from_pretrained(
+        name, config=config, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+    )
+    if found["missing_keys"]:
+        raise InputError(f"the weights in {name} lack {min(found['missing_keys'])}")
+    return model
 
 
 def model_config(settings: RunSettings) -> PreTrainedConfig:
@@ -135,7 +147,9 @@ def _built_in(name: str) -> PreTrainedConfig:
 def loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, StrictDataclassError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
         suggestion = nearest(name, [*BUILT_IN_MODELS, *_PYTHIA])
         hint = "" if suggestion == name or Path(name).is_dir() else f"; did you mean {suggestion!r}?"
         raise InputError(f"cannot load the model {name!r}{hint} ({first_line(error)})") from None

@@ -8,24 +8,34 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import NumeralFormat
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
+from numeral_arith.trainer_scripts.row_order import TrainedCorpus
 from numeral_arith.trainer_scripts.settings import RunSettings
 
 FORMAT_VERSION = 1
 SETTINGS = "run_settings.json"
 RESULTS = "results.json"
 LOG = "training_log.json"
+MODEL_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "numeral_format.json",
+)
 STAGING_MARKER = ".numeral-arith-publish"
 # These say where a run lives and how it talks, not what it is. They are neither stored nor compared.
 INCIDENTAL = (
@@ -34,6 +44,11 @@ INCIDENTAL = (
 )
 # The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
 _LOCK = ".lock.partial"
+_DIVERGED = ".diverged"
+
+
+class Diverged(InputError):
+    """The loss or a weight is no longer a number."""
 
 
 class Busy(InputError):
@@ -91,6 +106,20 @@ class RunFolder:
     def corpus(self) -> Corpus:
         return RunSettings.with_defaults(self.settings()).corpus()
 
+    def trained_corpus(self) -> Corpus:
+        return TrainedCorpus(RunSettings.with_defaults(self.settings()), self.results()["train"]["rows"])
+
+    def check_model(self) -> None:
+        """Refuse a finished run whose model or tokenizer would not load."""
+        for name in MODEL_FILES:
+            read_json(self.path / name)
+        index = self.path / "model.safetensors.index.json"
+        for name in set(read_json(index)["weight_map"].values()) if index.exists() else ["model.safetensors"]:
+            try:
+                safe_open(self.path / name, "numpy")
+            except (OSError, SafetensorError) as error:
+                raise InputError(f"{self.path / name} is missing or damaged: {first_line(error)}") from None
+
     def log(self) -> list[dict[str, Any]]:
         """Trainer's log: a record for each logged step."""
         return read_json(self.path / LOG) if (self.path / LOG).exists() else []
@@ -106,7 +135,7 @@ class RunFolder:
     def check_same_run(self, settings: RunSettings, world_size: int = 1) -> None:
         """Refuse a folder that is not ours, or that holds a run with other settings."""
         check_ours(self.path, SETTINGS)
-        if not (self.path / SETTINGS).exists():
+        if not (self.path / SETTINGS).exists() or (self.path / _DIVERGED).exists():
             return
         stored, asked = self.settings(), identity(settings)
         if not self.finished:
@@ -128,10 +157,14 @@ class RunFolder:
 
     def start(self, settings: RunSettings, numerals: NumeralFormat, record: Mapping[str, Any]) -> None:
         """Mark the folder. `record` is kept beside the settings for the reader: versions, hardware and the like."""
-        if not (self.path / SETTINGS).exists():
+        diverged = (self.path / _DIVERGED).exists()
+        if diverged:
+            self._set_aside()
+        if diverged or not (self.path / SETTINGS).exists():
             write_json(
                 self.path / SETTINGS, {"format_version": FORMAT_VERSION, "settings": identity(settings), **record}
             )
+        (self.path / _DIVERGED).unlink(missing_ok=True)
         write_json(self.path / "numeral_format.json", {"format_version": FORMAT_VERSION, **asdict(numerals)})
 
     @contextmanager
@@ -146,6 +179,10 @@ class RunFolder:
             raise Busy(self.path) from None
         try:
             yield
+        except Diverged:
+            # Such a run can never finish, so other settings may have its folder.
+            (self.path / _DIVERGED).touch()
+            raise
         finally:
             lock.release()
             if self.finished:
@@ -155,6 +192,14 @@ class RunFolder:
     def write_predictions(self, split: str, table: pa.Table) -> None:
         with replacing(self._predictions_path(split)) as scratch:
             pq.write_table(table, scratch, compression="zstd")
+
+    def _set_aside(self) -> None:
+        """Keep a diverged run's checkpoints, with its settings, where they will not be resumed."""
+        if checkpoints := list(self.path.glob("checkpoint-*")):
+            aside = next(path for number in count(1) if not (path := self.path / f"diverged-{number}").exists())
+            write_json(aside / SETTINGS, self.record())
+            for checkpoint in checkpoints:
+                checkpoint.rename(aside / checkpoint.name)
 
     def _predictions_path(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.parquet"

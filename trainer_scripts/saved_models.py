@@ -7,19 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import digit_counts
 from numeral_arith.dataset_builder.problems import parse_problems
 from numeral_arith.errors import InputError, first_line, nearest
+from numeral_arith.files import expanded
 from numeral_arith.metrics.summary import summarize, summarize_cells
 from numeral_arith.trainer_scripts.anatomy import check_family
 from numeral_arith.trainer_scripts.evaluation import predictions_table
 from numeral_arith.trainer_scripts.machine import default_device, without_weight_bars
+from numeral_arith.trainer_scripts.models import load_weights
 from numeral_arith.trainer_scripts.run_folder import SETTINGS, RunFolder, find_runs
 
 logger = logging.getLogger(__name__)
@@ -33,19 +34,13 @@ class SavedModel:
 
     @classmethod
     @without_weight_bars()
-    def open(cls, name: str | PathLike[str], **options: Any) -> "SavedModel":
-        folder = _locate(str(name))
-        corpus = folder.corpus()
-        # A config can name an attention kernel on the Hub, which is code.
-        options = {"attn_implementation": "sdpa", "use_safetensors": True, "trust_remote_code": False} | options
+    def open(cls, name: str | PathLike[str], attention: str | None = None) -> "SavedModel":
+        folder = _locate(expanded(name))
+        corpus = folder.trained_corpus()
         try:
-            model, loading = AutoModelForCausalLM.from_pretrained(
-                folder.path, dtype=torch.float32, output_loading_info=True, **options
-            )
+            model = load_weights(folder.path, attention=attention)
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"cannot load the weights in {name}: {first_line(error)}") from None
-        if loading["missing_keys"]:
-            raise InputError(f"the weights in {name} lack {min(loading['missing_keys'])}")
         check_family(model.config, str(name))
         return cls(folder, corpus, model.to(default_device()))
 

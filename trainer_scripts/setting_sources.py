@@ -13,13 +13,14 @@ from typing import Any, NoReturn
 from transformers import HfArgumentParser, TrainingArguments
 
 from numeral_arith.errors import InputError, unknown
-from numeral_arith.files import read_yaml
+from numeral_arith.files import expanded, read_yaml
 from numeral_arith.trainer_scripts.settings import RECIPES, RunSettings, own_settings, recipe_names
 
 _REMOVED = {
     "warmup_ratio": "give warmup_steps a fraction instead",
     "overwrite_output_dir": "a finished run is never overwritten, so delete its folder or choose another output_dir",
 }
+_PATHS = ("output_dir", "model_name_or_path", "deepspeed", "fsdp_config", "accelerator_config")
 
 
 class _Parser(HfArgumentParser):
@@ -69,7 +70,8 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     values, recipe = merge(*sources), _merged(sources).get("recipe")
     # `runs/demo` belongs to the demo command.
     name = values.get("dataset_config", RunSettings.dataset_config) if recipe in (None, "demo") else recipe
-    return RunSettings.with_defaults({"output_dir": f"runs/{name}"} | values)
+    paths = {key: expanded(values[key]) for key in _PATHS if isinstance(values.get(key), str)}
+    return RunSettings.with_defaults({"output_dir": f"runs/{name}"} | values | paths)
 
 
 def as_command(settings: Mapping[str, Any]) -> str:
@@ -122,6 +124,9 @@ def _typed(name: str, value: Any) -> Any:
         return value
     if action.nargs == "+":
         return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    # Transformers declares this one as text, and then refuses the text "True".
+    if name == "fsdp" and str(value).lower() in ("true", "false"):
+        return str(value).lower() == "true"
     if name == "report_to" and isinstance(value, list):
         return value
     choices = [str(choice) for choice in action.choices or ()]

@@ -16,6 +16,19 @@ BUILT_IN_MODELS = ("tiny-neox", "tiny-gpt2")
 # Settings that change the architecture, under the names that Transformers' configs give them.
 SHAPE = ("num_hidden_layers", "num_attention_heads", "hidden_size", "intermediate_size", "hidden_act")
 INITIALIZATION = ("initializer_range", "embedding_std")
+# Batches are planned and packed from arrays, without a `DataLoader` or a sampler, and resuming restores our own state.
+IGNORED = (
+    "restore_callback_states_from_checkpoint",
+    "auto_find_batch_size",
+    "train_sampling_strategy",
+    "dataloader_num_workers",
+    "ignore_data_skip",
+    # A run is pushed once, when it has finished.
+    "hub_strategy",
+    "hub_always_push",
+    "hub_revision",
+)
+_WARMUP = 0.05
 
 
 def _setting(default: Any, text: str) -> Any:
@@ -72,7 +85,7 @@ class RunSettings:
             "use_muon": built_in and "optim" not in values,
             "per_device_train_batch_size": 64,
             "lr_scheduler_type": "warmup_stable_decay",
-            "warmup_steps": 0.05,
+            "warmup_steps": _WARMUP,
             "adam_beta2": 0.98,
             "weight_decay": 0.01,
             "logging_steps": 100,
@@ -135,18 +148,41 @@ class RunSettings:
     def splits(self) -> list[str]:
         return list(dict.fromkeys(split.strip() for split in self.eval_splits.split(",")))
 
-    def corpus(self, thinning: tuple[int, int] | None = None) -> Corpus:
+    def mix(self, thinning: tuple[int, int] | None = None) -> TrainingMix:
+        return TrainingMix(self.zeroed_digit_share, self.large_digit_share, self.simple_digits, thinning)
+
+    def corpus(self) -> Corpus:
         """The run's corpus, once it is known to have the splits that the run will score."""
-        corpus = Corpus(
-            self.dataset_config,
-            self.dataset_seed,
-            TrainingMix(self.zeroed_digit_share, self.large_digit_share, self.simple_digits, thinning),
-        )
+        corpus = Corpus(self.dataset_config, self.dataset_seed, self.mix())
         for split in self.splits:
             corpus.check_split(split)
         if "train" in self.splits and "train" not in corpus.splits and not self.max_eval_samples:
             raise InputError("scoring the training split of a stream needs --max_eval_samples")
         return corpus
+
+    def without_effect(self) -> list[str]:
+        """A sentence for each setting that was given, and that the others leave nothing to do."""
+        config, training = CorpusConfig.parse(self.dataset_config), self.training
+        schedule = training.get("lr_scheduler_type")
+        decays = schedule == "warmup_stable_decay" and "num_decay_steps" not in (
+            training.get("lr_scheduler_kwargs") or ()
+        )
+        idle = {
+            "--pack_length has no effect with fixed widths": self.pack_length and config.numerals.widths,
+            f"--decay_share has no effect on this {schedule} schedule": (
+                self.decay_share != RunSettings.decay_share and not decays
+            ),
+            f"--warmup_steps has no effect on the {schedule} schedule; constant_with_warmup has a warm-up": (
+                training.get("warmup_steps") not in (0, _WARMUP) and schedule in ("constant", "reduce_lr_on_plateau")
+            ),
+            "--lora_rank has no effect without --use_peft": self.lora_rank != RunSettings.lora_rank
+            and not self.use_peft,
+            "--eval_steps has no effect without --eval_strategy steps": (
+                training.get("eval_steps") and training.get("eval_strategy") != "steps"
+            ),
+        }
+        ignored = [f"--{name} has no effect here" for name in IGNORED if training.get(name)]
+        return [*config.without_effect(), *(text for text, applies in idle.items() if applies), *ignored]
 
     def flat(self) -> dict[str, Any]:
         """Every setting by its flag's name."""

@@ -19,18 +19,20 @@ _KEYS = {
     "settings": dict,
     "grid": dict,
     "adjust": list,
+    "fsdp_for": dict,
     "choose": dict,
     "by_place": bool,
     "also_test_on": dict,
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Point:
     """One run of a grid: its label on each axis, and the settings that those stand for."""
 
     labels: dict[str, Any]
     settings: dict[str, Any]
+    wants_fsdp: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ def load_study(study: str | PathLike[str]) -> Study:
     ]
     for rule in content.get("adjust", []):
         _adjust(points, rule, path)
+    for point in _matching(points, content["fsdp_for"]) if content.get("fsdp_for") else ():
+        point.wants_fsdp = True
     extra = content.get("also_test_on", {})
     if not all(isinstance(changes, dict) for changes in extra.values()):
         raise InputError(f"each entry of `also_test_on` in {path} must be like `name: {{mask: 0000d}}`")
@@ -94,7 +98,12 @@ def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
         and all(isinstance(part, dict) for part in rule.values())
     ):
         raise InputError(f"each entry of `adjust` in {path} must be like `{{when: {{base: 10}}, set: {{seed: 1}}}}`")
-    wanted = {axis: labels if isinstance(labels, list) else [labels] for axis, labels in rule["when"].items()}
+    for point in _matching(points, rule["when"]):
+        point.settings.update(rule["set"])
+
+
+def _matching(points: Sequence[Point], when: Mapping[str, Any]) -> list[Point]:
+    wanted = {axis: labels if isinstance(labels, list) else [labels] for axis, labels in when.items()}
     for axis, labels in wanted.items():
         if axis not in points[0].labels:
             raise unknown("axis", str(axis), points[0].labels)
@@ -102,9 +111,7 @@ def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
         for label in labels:
             if label not in present:
                 raise unknown(f"label of {axis}", str(label), dict.fromkeys(map(str, present)))
-    for point in points:
-        if all(point.labels[axis] in labels for axis, labels in wanted.items()):
-            point.settings.update(rule["set"])
+    return [point for point in points if all(point.labels[axis] in labels for axis, labels in wanted.items())]
 
 
 def _choice(content: dict[str, Any], axes: Sequence[str], path: Path) -> Choice:
@@ -137,6 +144,9 @@ def _content(path: Path) -> dict[str, Any]:
     if "extends" in content and content["extends"] not in study_names():
         raise unknown("study", content["extends"], study_names())
     parent = _content(_path_of(content["extends"])) if "extends" in content else {}
+    if "grid" in content:
+        # It names labels of the grid that has just been replaced.
+        parent.pop("fsdp_for", None)
     return parent | content | {"settings": parent.get("settings", {}) | content.get("settings", {})}
 
 

@@ -4,6 +4,7 @@ A run's folder is named for a hash of its settings. So changed settings can neve
 that share an output folder also share the runs that they have in common.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,17 +12,21 @@ from typing import Any
 
 from numeral_arith.dataset_builder.configs import NAME_PARTS, renamed
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.machine import training_arguments
-from numeral_arith.trainer_scripts.run_folder import RunFolder, fingerprint, identity
+from numeral_arith.trainer_scripts.arguments import is_sharded, training_arguments
+from numeral_arith.trainer_scripts.run_folder import SETTINGS, RunFolder, fingerprint, identity
 from numeral_arith.trainer_scripts.setting_sources import merge, resolve
 from numeral_arith.trainer_scripts.settings import RunSettings
 from numeral_arith.trainer_scripts.studies import Study
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Job:
     labels: dict[str, Any]
     settings: RunSettings
+    # Whether the model is too large for one GPU. That changes how it trains and not what, so its folder keeps its name.
+    wants_fsdp: bool = False
 
     @property
     def folder(self) -> RunFolder:
@@ -29,7 +34,17 @@ class Job:
 
     def without_bars(self) -> "Job":
         """Bars from several processes would overwrite each other."""
-        return replace(self, settings=replace(self.settings, training={**self.settings.training, "disable_tqdm": True}))
+        return self._with(disable_tqdm=True)
+
+    def on_ranks(self, ranks: int) -> "Job":
+        """With FSDP if the study asks for it and there are ranks to shard over. A run that has begun stays as it is."""
+        begun_whole = (self.folder.path / SETTINGS).exists() and not self.folder.settings().get("fsdp")
+        if not self.wants_fsdp or ranks == 1 or begun_whole or is_sharded(self.settings):
+            return self
+        return self._with(fsdp=True)
+
+    def _with(self, **training: Any) -> "Job":
+        return replace(self, settings=replace(self.settings, training={**self.settings.training, **training}))
 
 
 def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere: bool = False) -> list[Job]:
@@ -58,7 +73,9 @@ def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere:
                 f"{study.name} chooses {study.choose.axis}, so eval_splits must start with validation or train"
             )
         own = {"output_dir": str(root / f"{settings.dataset_config}-{fingerprint(identity(settings))}")}
-        jobs.append(Job(point.labels, replace(settings, training={**settings.training, **own})))
+        jobs.append(Job(point.labels, replace(settings, training={**settings.training, **own}), point.wants_fsdp))
         if not elsewhere:
             training_arguments(jobs[-1].settings)
+    for warning in dict.fromkeys(text for job in jobs for text in job.settings.without_effect()):
+        logger.warning("In some runs, %s", warning)
     return jobs

@@ -1,5 +1,6 @@
 """The stock Trainer, fed packed batches and asked for answer logits only."""
 
+import math
 import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -13,7 +14,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import (
-    AutoModelForCausalLM,
     PreTrainedModel,
     PrinterCallback,
     ProgressCallback,
@@ -25,17 +25,19 @@ from transformers.integrations import get_reporting_integration_callbacks
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals import IGNORE
-from numeral_arith.errors import InputError
+from numeral_arith.dataset_builder.problems import Problems, parse_problems
+from numeral_arith.errors import InputError, first_line
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.anatomy import blocks
+from numeral_arith.trainer_scripts.arguments import is_sharded, try_optimizer
 from numeral_arith.trainer_scripts.batches import BatchLoader, Progress, StepPlan
 from numeral_arith.trainer_scripts.callbacks import Ledger, ProgressBar
 from numeral_arith.trainer_scripts.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.evaluation import shared_predictions_table
 from numeral_arith.trainer_scripts.forward import Forward
 from numeral_arith.trainer_scripts.interruptions import SaveFirst
-from numeral_arith.trainer_scripts.machine import is_sharded, keep_freed_memory
-from numeral_arith.trainer_scripts.models import with_lora
+from numeral_arith.trainer_scripts.machine import keep_freed_memory
+from numeral_arith.trainer_scripts.models import load_weights, with_lora
 from numeral_arith.trainer_scripts.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.packing import without_mask_advice
 from numeral_arith.trainer_scripts.settings import RunSettings
@@ -76,8 +78,14 @@ class ArithmeticTrainer(Trainer):
             }
             arguments.lr_scheduler_kwargs = decay | (arguments.lr_scheduler_kwargs or {})
         evaluates = arguments.eval_strategy != "no" or arguments.eval_on_start
-        validation = corpus.problems("validation", settings.max_eval_samples) if evaluates else None
-        super().__init__(wrapped, arguments, eval_dataset=validation, **options)
+        if evaluates and options.get("eval_dataset") is None:
+            options["eval_dataset"] = corpus.problems("validation", settings.max_eval_samples)
+        try_optimizer(arguments, wrapped, self.plan.steps)
+        try:
+            super().__init__(wrapped, arguments, **options)
+        except (ImportError, RuntimeError, ValueError) as error:
+            # A tracker or kernel that is not installed, or flags that do not go together.
+            raise InputError(first_line(error)) from error
 
         # These two print every log record as a dictionary.
         self.remove_callback(PrinterCallback)
@@ -150,18 +158,34 @@ class ArithmeticTrainer(Trainer):
         """As Trainer's, without counting the parameters again at every step."""
         return 6 * inputs["input_ids"].numel() * self._matrix_parameters
 
-    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        """Decode and score the validation split, for `--eval_strategy`."""
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """Decode and score a table with the columns `a` and `b`, or by default the validation split."""
         arguments = self.args
+        problems = self._problems_in(self.eval_dataset if eval_dataset is None else eval_dataset)
         batch_size = self._settings.training.get("per_device_eval_batch_size")
-        table = shared_predictions_table(self._stock, self._corpus, self.eval_dataset, arguments, batch_size)
-        metrics = {f"eval_{name}": value for name, value in summarize(table).items() if value is not None}
-        metrics["eval_loss"] = float(
-            np.nanmean(teacher_forced(self._stock, self._corpus.encode(self.eval_dataset)).losses)
-        )
-        self.log(metrics)
+        scores = summarize(shared_predictions_table(self._stock, self._corpus, problems, arguments, batch_size))
+        scores["loss"] = float(np.nanmean(teacher_forced(self._stock, self._corpus.encode(problems)).losses))
+        self.log({f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None})
+        # An error that no row defines must still lose to any other.
+        metrics = {
+            f"{metric_key_prefix}_{name}": math.inf if value is None else value for name, value in scores.items()
+        }
         self.control = self.callback_handler.on_evaluate(arguments, self.state, self.control, metrics)
         return metrics
+
+    def _problems_in(self, dataset: Any) -> Problems:
+        if dataset is None:
+            return self._corpus.problems("validation", self._settings.max_eval_samples)
+        if isinstance(dataset, Problems):
+            return dataset
+        operation = self._corpus.config.operation
+        try:
+            texts = [f"{a}{operation.symbol}{b}" for a, b in zip(dataset["a"], dataset["b"], strict=True)]
+        except (KeyError, TypeError, ValueError):
+            raise InputError("eval_dataset must be one table with the columns `a` and `b`") from None
+        return parse_problems(texts, operation)
 
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights merged in and the training-only heads gone."""
@@ -179,7 +203,9 @@ class ArithmeticTrainer(Trainer):
         self.optimizer = self.lr_scheduler = self.callback_handler.optimizer = self.callback_handler.lr_scheduler = None
         self.accelerator.free_memory()
         self.accelerator.wait_for_everyone()
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).to(self.args.device)
+        model = load_weights(folder).to(self.args.device)
+        # FSDP saves weights under their names in memory. Forgetting that gives the run folder the usual ones.
+        model._weight_conversions = None
         self.accelerator.wait_for_everyone()
         if self.is_world_process_zero():
             shutil.rmtree(folder)

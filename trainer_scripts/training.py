@@ -2,7 +2,7 @@
 
 import logging
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from importlib.metadata import version
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
 from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
 from numeral_arith.dataset_builder.corpus import Corpus
@@ -18,9 +19,19 @@ from numeral_arith.errors import InputError
 from numeral_arith.files import explaining_write_faults, write_json, write_text
 from numeral_arith.metrics.summary import summarize, summarize_cells
 from numeral_arith.trainer_scripts import checkpoints, machine
+from numeral_arith.trainer_scripts.arguments import training_arguments
 from numeral_arith.trainer_scripts.evaluation import decoding_cost, shared_predictions_table
 from numeral_arith.trainer_scripts.models import build_model
-from numeral_arith.trainer_scripts.run_folder import FORMAT_VERSION, INCIDENTAL, LOG, RESULTS, RunFolder
+from numeral_arith.trainer_scripts.row_order import TrainedCorpus
+from numeral_arith.trainer_scripts.run_folder import (
+    FORMAT_VERSION,
+    INCIDENTAL,
+    LOG,
+    RESULTS,
+    SETTINGS,
+    Diverged,
+    RunFolder,
+)
 from numeral_arith.trainer_scripts.settings import BUILT_IN_MODELS, RunSettings
 from numeral_arith.trainer_scripts.sharing import run_card
 from numeral_arith.trainer_scripts.trainer import ArithmeticTrainer
@@ -34,10 +45,13 @@ _LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerat
 def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
     """Train, resume, or do nothing if the run has finished. Return its results."""
     corpus = settings.corpus()
-    arguments = machine.training_arguments(settings)
+    arguments = training_arguments(settings)
     folder = RunFolder(Path(arguments.output_dir))
     folder.check_same_run(settings, arguments.world_size)
+    for warning in [*settings.without_effect(), *_stored_otherwise(folder, arguments)]:
+        logger.warning("%s", warning)
     if folder.finished:
+        folder.check_model()
         logger.info("%s has already finished", folder.path)
         return folder.results()
     if arguments.world_size == 1:
@@ -49,14 +63,16 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
     with explaining_write_faults(folder.path), ExitStack() as lock:
         trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
         ranks.wait_for_everyone()
-        if ranks.is_main_process:
+
+        def claim() -> None:
             lock.enter_context(folder.locked())
             # Another process may have used the folder while the model was loading.
             folder.check_same_run(settings, arguments.world_size)
             if not folder.finished:
                 folder.start(settings, corpus.numerals, _record(settings, arguments))
                 checkpoints.discard_broken(folder.path)
-        ranks.wait_for_everyone()
+
+        _on_first_rank(claim)
         if folder.finished:
             return folder.results()
         checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
@@ -66,13 +82,13 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
 
         model = trainer.trained_model()
         if not all(parameter.isfinite().all() for parameter in model.parameters()):
-            raise InputError("training left weights that are not numbers; try a lower --learning_rate")
+            raise Diverged("training left weights that are not numbers; try a lower --learning_rate")
         results = {
             "format_version": FORMAT_VERSION,
             "dataset_config": settings.dataset_config,
             "parameters": model.num_parameters(),
             "train": asdict(trainer.progress),
-            **_score(model, corpus, settings, folder, arguments),
+            **_score(model, TrainedCorpus(settings, trainer.progress.rows), settings, folder, arguments),
         }
         trainer.report_scores(results["metrics"])
         if ranks.is_main_process:
@@ -85,6 +101,33 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
                 checkpoints.remove_all(folder.path)
     ranks.wait_for_everyone()
     return results
+
+
+def _on_first_rank(action: Callable[[], None]) -> None:
+    """The other ranks wait, and raise the same refusal, so that none is left waiting for one that has gone."""
+    refusals: list[InputError | None] = [None]
+    if PartialState().is_main_process:
+        try:
+            action()
+        except InputError as error:
+            refusals = [error]
+    if refusal := broadcast_object_list(refusals)[0]:
+        raise refusal
+
+
+def _stored_otherwise(folder: RunFolder, arguments: TrainingArguments) -> list[str]:
+    """A folder may come from a release that took more to be better for every metric but the loss."""
+    stored = folder.record().get("training_arguments", {}) if (folder.path / SETTINGS).exists() else {}
+    same_metric = stored.get("metric_for_best_model") == arguments.metric_for_best_model
+    if (
+        arguments.load_best_model_at_end
+        and same_metric
+        and stored.get("greater_is_better") != arguments.greater_is_better
+    ):
+        return [
+            f"{folder.path} has chosen its checkpoint by the worst {arguments.metric_for_best_model}; train it anew"
+        ]
+    return []
 
 
 def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, Any]:

@@ -12,14 +12,11 @@ from numeral_arith.analysis.reports.runs import Group, Run
 from numeral_arith.analysis.reports.style import cell_means, heat_map, panels
 
 SPLIT = "extrapolation"
-# Fig. 5 pairs each new length with the operands of up to this many digits.
-_SHORT_DIGITS = 5
 
 
 def error_matrices(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
-    """Log error for each base, with a and then b as the long operand, on one colour scale."""
+    """Log error for every pair of lengths in each base, on one colour scale. The trained lengths are left blank."""
     longest = group.first.config.longest
-    short = min(_SHORT_DIGITS, longest)
     rows = [
         {"run": run.name, "base": base, **cell}
         for base, runs in group.by_base.items()
@@ -30,14 +27,13 @@ def error_matrices(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
     maps = {}
     for base in group.by_base:
         means = cell_means([row for row in rows if row["base"] == base], "relative_error")
-        means = np.pad(means, [(0, size - length) for length in means.shape], constant_values=np.nan)
-        maps[base] = means[longest:, :short], means.T[longest:, :short]
-    top = np.nan_to_num(list(maps.values())).max() or 1
-    figure, axes = panels(2, len(maps), 3.6, 3)
-    for column, (base, pair) in enumerate(maps.items()):
-        for axis, errors, (long, other) in zip(axes[:, column], pair, (("a", "b"), ("b", "a")), strict=True):
-            heat_map(axis, errors, range(1, short + 1), range(longest + 1, size + 1), top, "{:.2f}".format, "magma")
-            axis.set(title=f"Base {base}: log error", xlabel=f"digits of {other}", ylabel=f"digits of {long}")
+        maps[base] = np.pad(means, [(0, size - length) for length in means.shape], constant_values=np.nan)
+    top, lengths, side = np.nan_to_num(list(maps.values())).max() or 1, range(1, size + 1), max(3.6, 0.36 * size)
+    figure, axes = panels(1, len(maps), side + 0.3, side)
+    for axis, (base, errors) in zip(axes[0], maps.items(), strict=True):
+        heat_map(axis, errors, lengths, lengths, top, lambda error: f"{error:.{2 if error < 10 else 1}f}", "magma")
+        axis.set(title=f"Base {base}: log error", xlabel="digits of b", ylabel="digits of a")
+        axis.annotate("trained\nlengths", [(longest - 1) / 2] * 2, ha="center", va="center", color="#777777")
     return figure, rows
 
 

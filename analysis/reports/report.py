@@ -19,7 +19,7 @@ from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.style import BASE_COLOURS, PAGE, save_figure, write_csv, write_page
 from numeral_arith.dataset_builder.operations import OPERATIONS
 from numeral_arith.errors import InputError
-from numeral_arith.files import claim, replacing
+from numeral_arith.files import claim, replacing, user_path
 
 # Past this many settings, a page shows the grids and examples of the first ones only.
 _DETAILED_GROUPS = 24
@@ -34,11 +34,11 @@ def report(
     """
     if not all(0 < score <= 1 for score in targets):
         raise InputError(f"a target is a score above 0 and at most 1, such as 0.9; got {', '.join(map(str, targets))}")
-    root = Path(folder)
+    root = user_path(folder)
     runs = load_runs(root)
     series = arrange(runs)
     groups = [one.fullest for one in series]
-    target = Path(output_dir or root / "report")
+    target = user_path(output_dir or root / "report")
     claim(target, ".numeral-arith-report")
 
     curves = [one for one in series if len(one.groups) > 1]

@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from numeral_arith.analysis.answers.scoring import score as score
     from numeral_arith.analysis.dissection import dissect as dissect
-    from numeral_arith.analysis.outside.probing import probe as probe
-    from numeral_arith.analysis.outside.scoring import score as score
+    from numeral_arith.analysis.pretrained.probing import probe as probe
     from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
     from numeral_arith.commands.demo import demo as demo
@@ -35,10 +35,10 @@ _HOMES = {
     "load_corpus": "dataset_builder.builder",
     "load_tokenizer": "dataset_builder.tokenization",
     "predict": "trainer_scripts.saved_models",
-    "probe": "analysis.outside.probing",
+    "probe": "analysis.pretrained.probing",
     "publish": "commands.publish",
     "report": "analysis.reports.report",
-    "score": "analysis.outside.scoring",
+    "score": "analysis.answers.scoring",
     "score_predictions": "metrics.summary",
     "sweep": "commands.sweep",
     "train": "commands.train",

@@ -1,5 +1,6 @@
 """The `numeral-arith` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import io
 import json
 import logging
 import os
@@ -15,6 +16,7 @@ from typer.core import TyperCommand
 
 import numeral_arith
 from numeral_arith.errors import InputError
+from numeral_arith.files import open_text
 from numeral_arith.printing import print_details, print_preview, print_scores, print_table, print_tokenizer
 
 app = typer.Typer(
@@ -118,7 +120,7 @@ def predict(
     """Answer problems, one a line; ? means no number."""
 
     def lines() -> list[str]:
-        return [line for line in sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines() if line.strip()]
+        return [line.strip() for line in open_text(io.BytesIO(sys.stdin.buffer.read())) if line.strip()]
 
     texts = [text for problem in problems for text in (lines() if problem == "-" else [problem])]
     for answer in numeral_arith.predict(model, texts):
@@ -215,13 +217,25 @@ def score(
     reference_column: Annotated[str | None, _option("reference_column", "The true answers.")] = None,
     a_column: Annotated[str | None, _option("a_column", "The first operands.")] = None,
     b_column: Annotated[str | None, _option("b_column", "The second operands.")] = None,
+    problem_column: Annotated[str | None, _option("problem_column", "The problems, such as 12+23.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Keep only these rows, or with != the others; repeatable."),
+    ] = None,
+    answer_regex: Annotated[
+        str | None, _option("answer_regex", "Read only the first match of this pattern, or its group.")
+    ] = None,
+    problems: Annotated[
+        Path | None, Option(help="The problems, if the replies have only an id such as custom_id.")
+    ] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook, if several hold answers.")] = None,
     output_dir: Annotated[Path | None, _option("output_dir", "Also write a page, figures and tables there.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Score any model's saved answers.
 
-    The answer in a text is its \\boxed{} or #### answer if it has one, and otherwise its last number.
+    Thoughts and special tokens are dropped. The answer is then a marked one, such as \\boxed{35} or "the answer is 35",
+    or else the last number. Where that is in doubt, the row is counted and shown as ambiguous.
     """
     scores = numeral_arith.score(
         file,
@@ -235,6 +249,10 @@ def score(
         reference_column=reference_column,
         a_column=a_column,
         b_column=b_column,
+        problem_column=problem_column,
+        where=where,
+        answer_regex=answer_regex,
+        problems=problems,
         sheet=sheet,
         output_dir=output_dir,
     )
@@ -266,7 +284,7 @@ def probe(
         bool, _option("tokenizer_only", "Show how numbers are split, and load no weights.")
     ] = False,
     export: Annotated[
-        Path | None, Option(help="Only write the questions, as JSON Lines, for a model behind an API.")
+        Path | None, Option(help="Only write the questions, to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx file.")
     ] = None,
     output_dir: Annotated[Path | None, _option("output_dir", "Default: a folder below runs/probe.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
@@ -293,6 +311,7 @@ def probe(
     elif export:
         print(f"Wrote {found['exported']:,} questions. Fill in each `prediction`, and then run:")
         print(f"numeral-arith score {shlex.quote(str(export))} --group-by scenario")
+        print("For replies that come back in a file of their own, score that, with this one as --problems.")
     else:
         print_tokenizer(found["tokenizer"])
         if not tokenizer_only:

@@ -1,13 +1,15 @@
 """Files: read with clear errors, written so that nobody sees half of one, and only into folders that we made."""
 
 import errno
+import io
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 import yaml
 
@@ -15,6 +17,27 @@ from numeral_arith.errors import InputError, first_line
 
 _WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 _WRITE_FAULT_SIGNS = ("unexpected pos", "file write failed", *map(os.strerror, _WRITE_FAULTS[:3]))
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_EXAMINED_BYTES = 2**24
+
+
+def user_path(path: str | PathLike[str]) -> Path:
+    """A path that a user gave. A shell leaves `~` alone in `--flag=~/x`, and so do YAML and Python."""
+    return Path(expanded(path))
+
+
+def expanded(name: str | PathLike[str]) -> str:
+    """As `user_path`, for a text that is otherwise kept as it is written, since it may be a Hub id."""
+    return os.path.expanduser(name)  # noqa: PTH111 (`Path.expanduser` raises on a name like `~draft.csv`)
+
+
+def open_text(file: BinaryIO) -> TextIO:
+    """The text in a file of UTF-8, 16 or 32, or Windows-1252."""
+    import chardet
+
+    found = chardet.detect(file.read(_EXAMINED_BYTES), max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
+    file.seek(0)
+    return io.TextIOWrapper(file, found["encoding"] or "utf-8", errors="replace", newline="")
 
 
 @contextmanager
@@ -45,8 +68,11 @@ def explaining_write_faults(folder: Path) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write `text` atomically. A file that already holds it keeps its modification time."""
-    data = text.encode()
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write `data` atomically. A file that already holds it keeps its modification time."""
     if path.is_file() and path.read_bytes() == data:
         return
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -68,9 +94,9 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged: {first_line(error)}") from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: str | PathLike[str]) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(path.read_bytes())
+        values = yaml.safe_load(user_path(path).read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
@@ -107,3 +133,18 @@ def staged(folder: Path) -> Iterator[Path]:
     with replacing(folder) as scratch:
         scratch.mkdir()
         yield scratch
+
+
+@contextmanager
+def in_turn(lock: Path) -> Iterator[None]:
+    """Wait for any other process that holds `lock`, and leave no file behind."""
+    from filelock import FileLock
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            # A process that was waiting sees that its file has gone, and makes another. Windows keeps an open file.
+            with suppress(PermissionError):
+                lock.unlink(missing_ok=True)

@@ -63,11 +63,28 @@ def print_details(scores: Mapping[str, Any]) -> None:
         [
             {"": label, "rows": own["rows"]}
             | {title: with_interval(own, metric, form) for metric, (title, form) in _FORMATS.items()}
-            | {"undefined": f"{own['undefined_rate']:.2%}"}
+            | {outcome.replace("_", " "): count for outcome, count in own["outcomes"].items()}
             for label, own in [*scores["groups"].items(), ("all rows", scores)]
         ]
     )
     print("Brackets are 95 % intervals.")
+    if scores["samples"]:
+        _print_samples(scores)
+    if (marks := scores["marks"]) and not marks["disagreements"]:
+        print(f"Its own {marks['column']!r} agrees with ours on all {marks['rows']:,} rows that it marks.")
+    print("\nSome rows, and what was read from them")
+    print_table(
+        [
+            {
+                "row": str(row["row"]),
+                "outcome": row["outcome"].replace("_", " "),
+                "truth": _shortened(row["answer"], 24),
+                "read as": _shortened(row["prediction"] or "", 24),
+                "the model wrote": _shortened(repr(row["output"])[1:-1], 72),
+            }
+            for row in scores["examples"]
+        ]
+    )
     grid = {
         (cell["a_digits"], cell["b_digits"]): f"{100 * cell['exact_match_accuracy']:.0f}" for cell in scores["cells"]
     }
@@ -87,6 +104,25 @@ def print_details(scores: Mapping[str, Any]) -> None:
     if scores["patterns"]:
         print("\nOperands longer than in training, as shares")
         print_table([{name: row.get(name) for name in scores["patterns"][0]} for row in scores["patterns"]])
+
+
+def _print_samples(scores: Mapping[str, Any]) -> None:
+    samples = scores["samples"]
+    each = f"{samples['fewest']}" + f" to {samples['most']}" * (samples["most"] > samples["fewest"])
+    print(
+        f"\nEach row is a sample: {samples['problems']:,} problems have {each} each. The chance that one of k is right:"
+    )
+    print_table(
+        [
+            {"": label} | {f"pass@{k}": f"{own['samples']['pass_at_k'][k]:.2%}" for k in samples["pass_at_k"]}
+            for label, own in [*scores["groups"].items(), ("all rows", scores)]
+            if own["samples"] and own["samples"]["pass_at_k"].keys() >= samples["pass_at_k"].keys()
+        ]
+    )
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width // 3]}...{text[width // 3 + 3 - width :]}"
 
 
 def print_tokenizer(tokens: Mapping[str, Any]) -> None:

@@ -17,3 +17,5 @@ grid:
 adjust:
   - {when: {size: [70m, 410m], start: scratch}, set: {learning_rate: 2e-4}}
   - {when: {size: 410m, start: fine-tuned, operation: mul}, set: {learning_rate: 3e-5}}
+# With their gradients and optimizer, these take 110 and 190 GB.
+fsdp_for: {size: [6.9b, 12b]}

@@ -11,3 +11,4 @@ grid:
     scratch: {init: scratch, num_train_epochs: 10}
     fine-tuned: {init: pretrained, num_train_epochs: 2}
 choose: {axis: learning_rate}
+fsdp_for: {model_name_or_path: [EleutherAI/pythia-6.9b, EleutherAI/pythia-12b]}

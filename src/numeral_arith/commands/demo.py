@@ -1,14 +1,13 @@
 """The numeral-systems paper's central comparison, small enough for a laptop."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from numeral_arith.analysis.reports.report import report
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.dataset_builder.numerals import BASES
 from numeral_arith.errors import InputError
-from numeral_arith.files import claim
+from numeral_arith.files import claim, user_path
 from numeral_arith.trainer_scripts.setting_sources import resolve
 
 
@@ -21,7 +20,7 @@ def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> d
         raise InputError("the demo sets dataset_config itself; use `numeral-arith train` for another one")
     if settings.get("push_to_hub"):
         raise InputError("the demo is published as a whole; run `numeral-arith publish` on its folder afterwards")
-    root = Path(output_dir)
+    root = user_path(output_dir)
     runs = {
         base: resolve(
             {"recipe": "demo", "dataset_config": f"base{base}_add_2p13_d5", "output_dir": root / f"base{base}"},

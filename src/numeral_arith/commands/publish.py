@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from numeral_arith.commands import staging
 from numeral_arith.commands.staging import Parcel
 from numeral_arith.errors import InputError, nearest
-from numeral_arith.files import claim, replacing
-from numeral_arith.hub_cards.publishing import Publisher
+from numeral_arith.files import claim, replacing, user_path
+from numeral_arith.hub_cards.publishing import Publisher, is_up_to_date
 from numeral_arith.trainer_scripts.run_folder import SETTINGS, STAGING_MARKER, RunFolder, find_runs
 
 logger = logging.getLogger(__name__)
@@ -52,14 +52,28 @@ def publish(
         if count > 1:
             raise InputError(f"two targets would go to {path}; publish them one at a time, with --name")
     if dry_run:
-        claim(Path(output_dir), STAGING_MARKER)
-        return [str(_keep(parcel, Path(output_dir))) for parcel in parcels]
+        root = user_path(output_dir)
+        claim(root, STAGING_MARKER)
+        return [str(_keep(parcel, root)) for parcel in parcels]
     publisher = Publisher(public=public, overwrite=overwrite)
     if namespace is None:
         parcels = parcels_for(publisher.user())
-    for parcel in parcels:
+    due = [parcel for parcel in parcels if not _is_published(publisher, parcel)]
+    for parcel in due:
         publisher.prepare(parcel.repo)
-    return [send(publisher, parcel) for parcel in parcels]
+    for parcel in due:
+        send(publisher, parcel)
+    return [publisher.url(parcel.repo) for parcel in parcels]
+
+
+def _is_published(publisher: Publisher, parcel: Parcel) -> bool:
+    if not (published := publisher.published(parcel.repo)):
+        return False
+    with TemporaryDirectory(prefix="numeral-arith-") as scratch:
+        parcel.stage(Path(scratch))
+        if same := is_up_to_date(published, Path(scratch)):
+            logger.info("%s is up to date", publisher.url(parcel.repo))
+    return same
 
 
 def send(publisher: Publisher, parcel: Parcel) -> str:
@@ -77,7 +91,7 @@ def _parcels(
         return [staging.dataset_parcel(namespace, configs, seed)]
     if target in _NAMED:
         return staging.tokenizer_parcels(namespace) if target == "tokenizers" else staging.metric_parcels(namespace)
-    root = Path(target)
+    root = user_path(target)
     if not root.is_dir():
         raise InputError(
             f"{root} is neither a folder nor one of {', '.join(_NAMED)}; did you mean {nearest(str(root), _NAMED)!r}?"

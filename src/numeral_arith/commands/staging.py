@@ -10,22 +10,19 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from safetensors import SafetensorError, safe_open
-
 from numeral_arith.analysis.reports.report import report
 from numeral_arith.commands.build import DATASET, stored_corpora
 from numeral_arith.dataset_builder.numerals import BASES, NumeralFormat
 from numeral_arith.dataset_builder.parquet_store import store
 from numeral_arith.dataset_builder.tokenization import build_tokenizer
-from numeral_arith.errors import InputError, first_line
+from numeral_arith.errors import InputError
 from numeral_arith.files import write_json, write_text
 from numeral_arith.hub_cards import cards
 from numeral_arith.hub_cards.publishing import MARKER, Repo
 from numeral_arith.metrics.modules import NAMES, module_files
-from numeral_arith.trainer_scripts.run_folder import LOG, RESULTS, SETTINGS, RunFolder, fingerprint
+from numeral_arith.trainer_scripts.run_folder import LOG, MODEL_FILES, RESULTS, SETTINGS, RunFolder, fingerprint
 from numeral_arith.trainer_scripts.sharing import run_card, shareable_record, without_paths
 
-_RUN_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "numeral_format.json")
 _OPTIONAL_RUN_FILES = ("model*.safetensors", "model.safetensors.index.json", "vocabulary_mapping.json")
 
 
@@ -76,12 +73,12 @@ def run_repo(repo_id: str, settings: dict[str, object]) -> Repo:
 
 def run_parcel(repo_id: str, run: RunFolder) -> Parcel:
     results = run.results()
+    run.check_model()
+    splits = [f"predictions/{split}.parquet" for split in results["metrics"] if run.predictions(split) is not None]
 
     def write(folder: Path) -> None:
-        _check_weights(run)
         optional = [path.name for pattern in _OPTIONAL_RUN_FILES for path in run.path.glob(pattern)]
-        splits = [f"predictions/{split}.parquet" for split in results["metrics"] if run.predictions(split) is not None]
-        for name in (*_RUN_FILES, *optional, *splits, RESULTS):
+        for name in (*MODEL_FILES, *optional, *splits, RESULTS):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(run.path / name, folder / name)
         write_json(folder / SETTINGS, shareable_record(run))
@@ -123,11 +120,3 @@ def repo_name(text: str) -> str:
     'my-runs-base10_add-2'
     """
     return re.sub(r"\.{2,}", ".", re.sub(r"[^\w.]+", "-", text, flags=re.ASCII)).strip("-.")
-
-
-def _check_weights(run: RunFolder) -> None:
-    for weights in list(run.path.glob("model*.safetensors")) or [run.path / "model.safetensors"]:
-        try:
-            safe_open(weights, "numpy")
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"{weights} is missing or damaged: {first_line(error)}") from None

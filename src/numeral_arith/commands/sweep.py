@@ -14,7 +14,7 @@ from numeral_arith.analysis.reports.style import save_figure
 from numeral_arith.analysis.study_rows import mark_choices, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
-from numeral_arith.files import claim
+from numeral_arith.files import claim, user_path
 from numeral_arith.trainer_scripts.cluster import Cluster
 from numeral_arith.trainer_scripts.costs import Estimator
 from numeral_arith.trainer_scripts.studies import Study, load_study
@@ -46,13 +46,16 @@ def sweep(
     if submitit and not executor:
         raise InputError("--submitit needs --executor slurm or --executor local")
     loaded = load_study(study)
-    root = Path(output_dir or Path("runs") / loaded.name)
+    root = user_path(output_dir or Path("runs") / loaded.name)
     planned = plan_jobs(loaded, root, settings, elsewhere=executor == "slurm")
     if dry_run:
         estimate = Estimator()
         return [_preview(job, estimate) for job in tqdm(planned, desc="Sizing", unit="run", leave=False, disable=None)]
 
     runner = Cluster(executor, root / "submitit", submitit or {}, jobs) if executor else partial(on_this_machine, jobs)
+    too_large = sum(job.wants_fsdp for job in planned)
+    if too_large and not (isinstance(runner, Cluster) and runner.ranks > 1):
+        logger.warning("%d runs need several GPUs; give --executor, and --submitit tasks_per_node=8", too_large)
     claim(root, ".numeral-arith-sweep")
     distinct = list({job.folder: job for job in planned}.values())
     outcomes = {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, loaded), runner)}

@@ -23,7 +23,7 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
     Keywords are the flags of `numeral-arith train`, and win over the YAML file. The same call on the same `output_dir`
     resumes a broken run and does nothing to a finished one.
     """
-    return train_resolved(resolve(read_yaml(Path(settings_file)) if settings_file else {}, settings))
+    return train_resolved(resolve(read_yaml(settings_file) if settings_file else {}, settings))
 
 
 def train_resolved(settings: RunSettings) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -11,11 +11,13 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from numeral_arith.analysis.outside.judging import operation_named
-from numeral_arith.analysis.outside.prompts import SCENARIOS, Questions
-from numeral_arith.analysis.outside.scoring import score
+from numeral_arith.analysis.answers.problem_text import operation_named
+from numeral_arith.analysis.answers.reply_text import ends_in_a_thought
+from numeral_arith.analysis.answers.scoring import score
+from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions
 from numeral_arith.errors import InputError
-from numeral_arith.files import check_ours, read_json, write_json, write_text
+from numeral_arith.files import check_ours, expanded, read_json, user_path, write_bytes, write_json
+from numeral_arith.tables.writing import table_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -43,23 +45,24 @@ def probe(
     """Show how a Hub or local model splits numbers, and ask it `samples` problems for each pair of operand lengths.
 
     Returns `tokenizer`, `scores` (as `score` gives them, grouped by scenario) and `page`; with `tokenizer_only` just
-    the first. `export` needs no model: it writes the questions as JSON Lines, and returns their number as `exported`.
+    the first. `export` needs no model: it writes the questions in the format that its name says, and returns their
+    number as `exported`.
     """
     asked = list(dict.fromkeys([scenarios] if isinstance(scenarios, str) else scenarios or SCENARIOS))
     questions = Questions(operation_named(operation), longest, samples, shots, asked, separator, seed)
     if min(max_new_tokens, batch_size) < 1:
         raise InputError("max_new_tokens and batch_size must be above 0")
     if export is not None:
-        return {"exported": _export(questions, Path(export))}
+        return {"exported": _export(questions, user_path(export))}
     if model is None:
         raise InputError("name a model, such as EleutherAI/pythia-70m; or write the questions alone with --export FILE")
 
-    from numeral_arith.analysis.outside.language_model import LanguageModel, open_tokenizer
-    from numeral_arith.analysis.outside.number_tokens import describe_tokenizer
+    from numeral_arith.analysis.pretrained.language_model import LanguageModel, has_thinking_switch, open_tokenizer
+    from numeral_arith.analysis.pretrained.number_tokens import describe_tokenizer
     from numeral_arith.analysis.reports.score_page import write_score_page
     from numeral_arith.analysis.reports.style import PAGE
 
-    name = str(model)
+    name = expanded(model)
     tokenizer = open_tokenizer(name)
     tokens = describe_tokenizer(tokenizer)
     if tokenizer_only:
@@ -70,8 +73,10 @@ def probe(
         )
     chat = chat and bool(tokenizer.chat_template)
     settings = {"model": name, **asdict(questions), "chat": chat, "max_new_tokens": max_new_tokens}
+    if chat and has_thinking_switch(tokenizer):
+        settings["thinking"] = False
     digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:8]
-    folder = Path(output_dir or Path("runs/probe") / f"{Path(name).name}-{questions.operation}-{digest}")
+    folder = user_path(output_dir or Path("runs/probe") / f"{Path(name).name}-{questions.operation}-{digest}")
 
     rows, done = questions.rows(), _answered(folder, settings)
     if len(done) < len(rows):
@@ -84,10 +89,12 @@ def probe(
                     for row, answer in zip(batch, asker.answer(batch), strict=True)
                 ]
                 write_json(folder / _SETTINGS, {"format_version": 1, "settings": settings})
-                write_text(folder / _ANSWERS, _lines(done))
+                write_bytes(folder / _ANSWERS, table_bytes(done, folder / _ANSWERS))
                 bar.update(len(batch))
     if cut_off := sum(row["cut_off"] for row in done):
         logger.warning("%d of %d answers were cut off at --max_new_tokens %d", cut_off, len(done), max_new_tokens)
+    if thinking := sum(ends_in_a_thought(row["prediction"]) for row in done):
+        logger.warning("%d answers ended inside a thought, and count as no number; raise --max_new_tokens", thinking)
     scores = score(folder / _ANSWERS, group_by="scenario") | {"cut_off_rate": cut_off / len(done)}
     write_json(folder / "tokenizer_numbers.json", tokens)
     write_score_page(scores, f"{name}: {questions.operation}, {shots}-shot", folder / "report", tokens)
@@ -95,11 +102,11 @@ def probe(
 
 
 def _export(questions: Questions, path: Path) -> int:
-    rows = questions.rows()
-    text = _lines(row | {"prediction": ""} for row in rows)
-    if path.exists() and path.read_bytes() != text.encode():
+    rows = [{"custom_id": f"q{number}", **row, "prediction": ""} for number, row in enumerate(questions.rows(), 1)]
+    data = table_bytes(rows, path)
+    if path.exists() and path.read_bytes() != data:
         raise InputError(f"{path} already exists, and may hold answers; choose another file")
-    write_text(path, text)
+    write_bytes(path, data)
     return len(rows)
 
 
@@ -118,7 +125,3 @@ def _answered(folder: Path, settings: Mapping[str, Any]) -> list[dict[str, Any]]
             f"{folder} holds a probe with other settings ({'; '.join(changed)}); choose another --output_dir"
         )
     return rows
-
-
-def _lines(rows: Iterable[Mapping[str, Any]]) -> str:
-    return "".join(json.dumps(row) + "\n" for row in rows)

@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
 
+from numeral_arith.analysis.answers.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.machine import default_device, keep_freed_memory, without_weight_bars
-from numeral_arith.trainer_scripts.models import loading
+from numeral_arith.trainer_scripts.models import load_weights, loading
+
+# The names under which chat templates take a request for no thinking.
+_NO_THINKING = {"enable_thinking": False, "thinking": False}
 
 
 def open_tokenizer(name: str) -> PreTrainedTokenizerBase:
@@ -19,18 +23,28 @@ def open_tokenizer(name: str) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
+def has_thinking_switch(tokenizer: PreTrainedTokenizerBase) -> bool:
+    question = [{"role": "user", "content": "1"}]
+    return _chat_prompt(tokenizer, question, **_NO_THINKING) != _chat_prompt(tokenizer, question)
+
+
+def _chat_prompt(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Mapping[str, str]], **options: Any) -> str:
+    return str(tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **options))
+
+
 class LanguageModel:
     @without_weight_bars()
     def __init__(self, name: str, tokenizer: PreTrainedTokenizerBase, chat: bool, max_new_tokens: int) -> None:
         keep_freed_memory()
         device, self._tokenizer, self._chat = default_device(), tokenizer, chat
         with loading(name):
-            self._model = AutoModelForCausalLM.from_pretrained(
-                name,
-                dtype=torch.float32 if device.type == "cpu" else "auto",
-                use_safetensors=True,
-                trust_remote_code=False,
-            ).to(device)
+            self._model = load_weights(name, torch.float32 if device.type == "cpu" else "auto").to(device)
+        # The marks of a thought stay in the text, or the thought would be read as the answer.
+        self._dropped = {
+            number
+            for number, token in tokenizer.added_tokens_decoder.items()
+            if token.special and not _may_mark_a_thought(token.content)
+        }
         stated = self._model.generation_config.eos_token_id
         self._ends = {*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id} - {None}
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token
@@ -46,10 +60,7 @@ class LanguageModel:
         """Each row's `prediction`, and whether it was `cut_off`. Without a chat, an answer ends with its line."""
         tokenizer = self._tokenizer
         texts = [
-            tokenizer.apply_chat_template(row["messages"], tokenize=False, add_generation_prompt=True)
-            if self._chat
-            else row["prompt"]
-            for row in rows
+            _chat_prompt(tokenizer, row["messages"], **_NO_THINKING) if self._chat else row["prompt"] for row in rows
         ]
         inputs = tokenizer(
             texts, return_tensors="pt", padding=True, add_special_tokens=not self._chat, return_token_type_ids=False
@@ -69,10 +80,17 @@ class LanguageModel:
         outputs = self._model.generate(
             **inputs.to(self._model.device), stopping_criteria=[] if self._chat else [line_has_ended]
         )
-        return [self._read(ids) for ids in outputs[:, start:].tolist()]
+        return [self._read(ids, prompt) for ids, prompt in zip(outputs[:, start:].tolist(), texts, strict=True)]
 
-    def _read(self, ids: list[int]) -> dict[str, Any]:
+    def _read(self, ids: list[int], prompt: str) -> dict[str, Any]:
         end = next((index for index, token in enumerate(ids) if token in self._ends), len(ids))
-        text = self._tokenizer.decode(ids[:end], skip_special_tokens=True).lstrip()
+        text = self._tokenizer.decode([token for token in ids[:end] if token not in self._dropped]).lstrip()
+        # Some templates open a thought whatever they are asked.
+        if ends_in_a_thought(prompt):
+            text = f"<think>{text}"
         line, newline, _ = (text, "", "") if self._chat else text.partition("\n")
         return {"prediction": line.strip(), "cut_off": end == len(ids) and not newline}
+
+
+def _may_mark_a_thought(token: str) -> bool:
+    return bool(OPENS_THOUGHT.search(token) or CLOSES_THOUGHT.search(token)) or "channel" in token

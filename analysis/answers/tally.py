@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from numeral_arith.analysis.answers.samples import SampleTally
 from numeral_arith.analysis.extrapolation import PatternTally
 from numeral_arith.dataset_builder.digits import Digits
 from numeral_arith.dataset_builder.operations import product_columns, running_sums
 
 # Carries are counted for operands of up to this many digits, and places up to twice that.
 MAX_ANALYSED_DIGITS = 40
+OUTCOMES = ("right", "wrong", "ambiguous", "no_number")
 _Z = 1.959964
 _SUMMED = ("exact_match", "edit_similarity", "log_error", "undefined", "conventional_error")
 
@@ -29,6 +31,12 @@ def wilson(right: float, rows: float) -> list[float]:
     return [max(0.0, (middle - half) / (rows + _Z**2)), min(1.0, (middle + half) / (rows + _Z**2))]
 
 
+def outcome_codes(table: pa.Table) -> np.ndarray:
+    """Each row's index in OUTCOMES."""
+    flags = (table["exact_match"], table["prediction"].is_valid(), table["ambiguous"])
+    return np.select([flag.to_numpy() for flag in flags], range(3), 3)
+
+
 class Tally:
     def __init__(self) -> None:
         self._sums: Counter[str] = Counter()
@@ -37,8 +45,13 @@ class Tally:
         # For each place: the references that reach it, and the predictions that have it right.
         self._places = np.zeros((2, 2 * MAX_ANALYSED_DIGITS), np.int64)
         self._patterns = PatternTally()
+        self._outcomes = np.zeros(len(OUTCOMES), np.int64)
+        self._samples = SampleTally()
 
-    def add(self, table: pa.Table) -> None:
+    def add(self, table: pa.Table, scattered: bool) -> None:
+        """`scattered` says that a problem may have more samples in another table."""
+        self._outcomes += np.bincount(outcome_codes(table), minlength=len(OUTCOMES))
+        self._samples.add(table, scattered)
         values: dict[str, Any] = {name: table[name].to_numpy().astype(np.float64) for name in _SUMMED}
         values |= {f"{name}_squared": values[name] ** 2 for name in ("edit_similarity", "log_error")}
         values |= {"defined_error": values["log_error"] * (1 - values["undefined"]), "rows": np.ones(len(table))}
@@ -59,19 +72,25 @@ class Tally:
             self._patterns.add(table)
 
     def summary(self) -> dict[str, Any]:
-        sums = self._sums
+        sums, samples = self._sums, self._samples.summary()
+        # Samples of one problem go right and wrong together, so an interval counts each problem once.
+        weight = samples["problems"] / sums["rows"] if samples else 1
         return _means(sums) | {
+            "outcomes": dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True)),
+            "samples": samples,
             "intervals": {
-                "exact_match_accuracy": wilson(sums["exact_match"], sums["rows"]),
-                "normalized_edit_similarity": _normal(sums, "edit_similarity", 1),
-                "relative_error": _normal(sums, "log_error", math.inf),
+                "exact_match_accuracy": wilson(float(weight * sums["exact_match"]), float(weight * sums["rows"])),
+                "normalized_edit_similarity": _normal(sums, "edit_similarity", 1, weight),
+                "relative_error": _normal(sums, "log_error", math.inf, weight),
             },
             "cells": [{"a_digits": a, "b_digits": b} | _means(own) for (a, b), own in sorted(self._cells.items())],
             "places": [
-                {"place": place} | _share(right, rows) for place, (rows, right) in enumerate(self._places.T) if rows
+                {"place": place} | _share(right, rows, weight)
+                for place, (rows, right) in enumerate(self._places.T)
+                if rows
             ],
             "carries": [
-                {"carries": count} | _share(own["exact_match"], own["rows"])
+                {"carries": count} | _share(own["exact_match"], own["rows"], weight)
                 for (count,), own in sorted(self._carries.items())
             ],
             "patterns": self._patterns.rates(),
@@ -93,17 +112,17 @@ def _means(sums: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _share(right: float, rows: float) -> dict[str, Any]:
-    low, high = wilson(float(right), float(rows))
+def _share(right: float, rows: float, weight: float) -> dict[str, Any]:
+    low, high = wilson(float(weight * right), float(weight * rows))
     return {"rows": int(rows), "accuracy": float(right / rows), "low": low, "high": high}
 
 
-def _normal(sums: Counter[str], name: str, top: float) -> list[float] | None:
+def _normal(sums: Counter[str], name: str, top: float, weight: float) -> list[float] | None:
     rows = sums["rows"]
-    if rows < 2:
+    if round(weight * rows) < 2:
         return None
     mean = sums[name] / rows
-    half = _Z * math.sqrt(max(0.0, sums[f"{name}_squared"] / rows - mean**2) / (rows - 1))
+    half = _Z * math.sqrt(max(0.0, sums[f"{name}_squared"] / rows - mean**2) / (weight * rows - 1))
     return [float(max(0.0, mean - half)), float(min(top, mean + half))]
 
 

@@ -1,19 +1,15 @@
-"""Rows of cells, from delimited text and from xlsx, as people and spreadsheets save them."""
+"""Delimited text and xlsx, as people and spreadsheets save them."""
 
-import codecs
 import csv
-import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from numeral_arith.errors import InputError, first_line
+from numeral_arith.tables.blocks import MAX_CELL, MAX_ROW, Block, IsHeader, in_batches, number_text
 
-MAX_CELL = 1_000_000
-MAX_ROW = 10 * MAX_CELL
 # An xlsx file's text is all read into memory.
 MAX_SHARED_TEXT = 500_000_000
 # How far down a header may be.
@@ -22,66 +18,33 @@ _DELIMITERS = ",\t;|"
 # A spreadsheet keeps 15 significant digits.
 _SPREADSHEET_EXACT = 10**15
 
-# A row's number, as an editor or spreadsheet shows it, and its cells.
+# A row's number and its cells.
 Row = tuple[int, Sequence[str]]
-IsHeader = Callable[[Sequence[str]], bool]
 
 
-def _as_windows_text(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("numeral-arith-windows", _as_windows_text)
-
-
-def open_text(path: Path) -> TextIO:
-    """UTF-8, 16 or 32, with or without a BOM. Bytes that are not UTF-8 are read as Windows-1252."""
-    with path.open("rb") as file:
-        start = file.read(200)
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return path.open(encoding="utf-32", errors="replace", newline="")
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return path.open(encoding="utf-16", errors="replace", newline="")
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return path.open(encoding=encoding, errors="replace", newline="")
-    return path.open(encoding="utf-8-sig", errors="numeral-arith-windows", newline="")
-
-
-def number_text(value: Any, exact_below: float) -> str:
-    """A stored number as text. One that its type may have rounded gets an exponent, so it is never trusted."""
-    if value != value:
-        return ""
-    if abs(value) >= exact_below:
-        return f"{value:.2E}" if abs(value) < 1e308 else "9E+308"
-    return str(int(value)) if value == int(value) else repr(value)
-
-
-def delimited_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
-    """The header, and then every row that holds anything. The delimiter is the one under which a header is found."""
+def delimited_blocks(file: TextIO, is_header: IsHeader) -> Iterator[Block]:
+    """The delimiter is the one under which a header is found."""
     previous_limit = csv.field_size_limit(MAX_CELL)
     try:
-        with open_text(path) as file:
-            lines = _lines(file)
-            head = list(islice(lines, _TITLE_ROWS))
-            candidates = [
-                (index, delimiter, cells)
-                for index, line in enumerate(head)
-                for delimiter in _DELIMITERS
-                if len(line) < MAX_CELL
-                and any(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-            ]
-            if not candidates:
-                return
+        lines = _lines(file)
+        head = list(islice(lines, _TITLE_ROWS))
+        candidates = [
+            (index, delimiter, cells)
+            for index, line in enumerate(head)
+            for delimiter in _DELIMITERS
+            if len(line) < MAX_CELL
+            and any(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        ]
+        if candidates:
             index, delimiter, _ = _header(candidates, is_header)
             reader = csv.reader(chain(head[index:], lines), delimiter=delimiter, strict=True, skipinitialspace=True)
-            yield from _body(_numbered(reader, index))
+            yield from _blocks(_numbered(reader, index))
     finally:
         csv.field_size_limit(previous_limit)
 
 
-def workbook_rows(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator[Row]:
-    """As `delimited_rows`, for the sheet that has a header."""
+def workbook_blocks(file: BinaryIO, is_header: IsHeader, sheet: str | None) -> Iterator[Block]:
+    """The rows of the sheet that has a header."""
     import openpyxl
 
     def rows(worksheet: Any) -> Iterator[Row]:
@@ -91,12 +54,12 @@ def workbook_rows(path: Path, is_header: IsHeader, sheet: str | None) -> Iterato
             yield number, [_cell(value) for value in values]
 
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             if any(
                 "sharedStrings" in part.filename and part.file_size > MAX_SHARED_TEXT for part in archive.infolist()
             ):
                 raise InputError(f"it holds over {MAX_SHARED_TEXT:,} bytes of text; save it as CSV")
-        with path.open("rb") as file, closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             sheets = [one for one in book.worksheets if sheet in (None, one.title)]
             if not sheets:
                 raise InputError(f"it has no sheet {sheet!r}, only {', '.join(book.sheetnames)}")
@@ -107,7 +70,7 @@ def workbook_rows(path: Path, is_header: IsHeader, sheet: str | None) -> Iterato
                 raise InputError(f"the sheets {', '.join(names)} all hold answers; choose one with --sheet")
             if heads:
                 worksheet, number, _ = _header(heads, is_header)
-                yield from _body(islice(rows(worksheet), number - 1, None))
+                yield from _blocks(islice(rows(worksheet), number - 1, None))
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its ZIP and XML readers raise.
@@ -144,13 +107,21 @@ def _numbered(reader: Any, skipped: int) -> Iterator[Row]:
             yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
-        too_long = re.search("field larger", str(error))
+        too_long = "field larger" in str(error)
         cause = (
             f"a cell of over {MAX_CELL:,} characters, or a quote that is never closed"
             if too_long
             else "a stray or unclosed quote"
         )
         raise InputError(f"row {line} has {cause}") from None
+
+
+def _blocks(rows: Iterable[Row]) -> Iterator[Block]:
+    body = _body(rows)
+    names = [name.strip() for name in next(body)[1]]
+    for numbers, cells in in_batches(body):
+        columns = dict(zip(names, zip(*cells, strict=True), strict=True))
+        yield Block(numbers, names, columns.__getitem__)
 
 
 def _body(rows: Iterable[Row]) -> Iterator[Row]:

@@ -8,26 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from numeral_arith.analysis.answers.problem_text import QUESTIONS
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.length_grid import TEST_PER_CELL
-from numeral_arith.dataset_builder.operations import OPERATIONS
 from numeral_arith.errors import InputError, unknown
 
-_TEMPLATES = {
-    "direct": {name: f"What is {{a}} {operation.symbol} {{b}}?" for name, operation in OPERATIONS.items()},
-    "word": {
-        "add": "A library has {a} books and buys {b} more. How many books does it have now?",
-        "sub": "A shop takes in {a} dollars and spends {b} dollars. What is its profit in dollars?",
-        "mul": "A warehouse has {a} boxes with {b} pens in each. How many pens does it have?",
-    },
-    "variant": {
-        "add": "After {b} fans left a stadium, {a} were still inside. How many were inside at first?",
-        "sub": "A balloon at {b} metres moves to {a} metres. By how many metres has its height changed?",
-        "mul": "Some coins were shared equally among {a} people, and each got {b}. How many coins were there?",
-    },
-}
-SCENARIOS = tuple(_TEMPLATES)
+SCENARIOS = tuple(QUESTIONS)
 _INSTRUCTION = "Reply with the number only."
 _MAX_SHOTS = 32
 
@@ -68,7 +55,7 @@ class Questions:
         lines, messages = [], []
         for one in (*shots, problem):
             a, b, answer = (f"{int(one[name]):,}".replace(",", self.separator) for name in ("a", "b", "answer"))
-            question = _TEMPLATES[scenario][self.operation].format(a=a, b=b)
+            question = QUESTIONS[scenario][self.operation].format(a=a, b=b)
             lines.append(f"Q: {question}\nA:" + f" {answer}" * (one is not problem))
             messages += [
                 {"role": "user", "content": f"{question} {_INSTRUCTION}"},

@@ -1,0 +1,1 @@
+"""`score`: any model's saved answers."""

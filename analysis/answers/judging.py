@@ -1,0 +1,169 @@
+"""From a batch of cells to a table of scored rows: the problem, the truth, the model's number and each metric."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from numeral_arith.analysis.answers.answer_files import Batch
+from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
+from numeral_arith.analysis.answers.columns import leaf
+from numeral_arith.analysis.answers.notes import Notes
+from numeral_arith.analysis.answers.numbers import SCIENTIFIC, is_plain, read_stated
+from numeral_arith.analysis.answers.problem_text import operation_spelt, read_problem
+from numeral_arith.errors import InputError
+from numeral_arith.metrics.summary import score_rows
+
+MAX_OPERAND_DIGITS = 1000
+_EXACTLY: dict[str, Callable[[int, int], int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_OTHER_OPERATION = re.compile(r"(?i)div|quot|mod|rem|pow|exp|gcd|lcm|root|sqrt|m(?:ax|in)\b|comp|[/%^\u00f7]|\*\*")
+_OTHER_PROBLEM = re.compile(r"\d\s*+(?:[/%^\u00f7]|\*\*|\\div|mod(?:ulo)?|divided by)\s*+\d")
+_LONGEST_PROBLEM = 20_000
+
+Column = list[str | None]
+
+
+@dataclass(frozen=True)
+class Judge:
+    operation: str | None
+    read_answer: AnswerReader
+    notes: Notes
+    # Whether the user has said which column holds the references.
+    trusts_references: bool
+
+    def __call__(self, batch: Batch) -> pa.Table:
+        """`a`, `b` and `operation` are null where the table does not give them."""
+        references = _stated(batch, "reference", read_reference) if "reference" in batch.cells else None
+        a, b, operations = _problems(batch, needed=references is None)
+        operations = self._operations(batch, operations, needed=references is None)
+        if references is None:
+            references = [_result(*problem) for problem in zip(operations, a, b, strict=True)]
+        else:
+            operations = self._checked(batch, references, a, b, operations)
+        read, outputs = self.read_answer, batch.cells["prediction"]
+        as_written = not (read.reversed_by or read.pattern)
+        found = [
+            text if as_written and is_plain(text) else read(text, left, right)
+            for text, left, right in zip(outputs, a, b, strict=True)
+        ]
+        rounded = [
+            number
+            for number, answer, text in zip(batch.numbers, found, outputs, strict=True)
+            if answer is None and SCIENTIFIC.fullmatch(text)
+        ]
+        self.notes.count("Counted as no number, since a spreadsheet may have rounded it to the form 1E+20", rounded)
+
+        texts = {"a": a, "b": b, "operation": operations, "answer": references, "prediction": found}
+        columns = {name: pa.array(values, pa.string()) for name, values in texts.items()}
+        columns["ambiguous"] = pc.equal(columns["prediction"], AMBIGUOUS).fill_null(False)
+        columns["prediction"] = pc.if_else(columns["ambiguous"], None, columns["prediction"])
+        columns |= {f"{name}_digits": pc.binary_length(pc.ascii_ltrim(columns[name], "-")) for name in ("a", "b")}
+        if batch.problems is not None:
+            columns["problem"] = pa.array(batch.problems, pa.int64())
+        scores = score_rows(columns["prediction"], columns["answer"])
+        return pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True)))
+
+    def _operations(self, batch: Batch, in_problems: Column, needed: bool) -> Column:
+        """Each row's operation, from its own column, its problem or the flag, which must all agree."""
+        cells, operations = batch.cells.get("operation", ()), in_problems
+        named = {text: operation_spelt(text) for text in dict.fromkeys(cells)}
+        for text in (text for text, name in named.items() if name is None and text.strip()):
+            # With the flag, the column may describe its operation in other words, such as `add_5_digits`.
+            words = set(map(operation_spelt, re.findall(r"[A-Za-z]+|[+*]", text)))
+            describes = (words - {None} == {self.operation} or len(named) == 1) and not _OTHER_OPERATION.search(text)
+            if not describes if self.operation else needed:
+                raise batch.fault("operation", cells.index(text), f"is not {self.operation or 'add, sub or mul'}")
+        if cells:
+            operations = [named[text] or own for text, own in zip(cells, in_problems, strict=True)]
+        if self.operation:
+            if stated := set(operations) - {None, self.operation}:
+                index = next(index for index, own in enumerate(operations) if own in stated)
+                role = "operation" if cells and named[cells[index]] else "problem"
+                raise batch.fault(role, index, f"disagrees with --operation {self.operation}")
+            return [self.operation] * len(operations)
+        if needed and None in operations:
+            if any(operations):
+                raise batch.fault("operation" if cells else "problem", operations.index(None), "names no operation")
+            marks = batch.names.get("marks")
+            aside = f" ({marks!r} marks rows as right or wrong, and is no result of the operands)" * bool(marks)
+            raise InputError(
+                f"it has no references{aside} and does not name the operation; add --operation add, sub or mul"
+            )
+        return operations
+
+    def _checked(self, batch: Batch, references: Column, a: Column, b: Column, operations: Column) -> Column:
+        """Each row's operation: the stated one, which must give its reference, or else one that does."""
+        found: Column = []
+        likely, unexplained = list(_EXACTLY), []
+        for index, (reference, left, right, stated) in enumerate(zip(references, a, b, operations, strict=True)):
+            tried = [] if left is None else [stated] if stated else likely
+            name = next((name for name in tried if _result(name, left, right) == reference), None)
+            if name is None and stated and tried:
+                truth = (_result(stated, left, right) or "")[:60]
+                raise batch.fault("reference", index, f"is not what its operands give ({truth}); has it been rounded")
+            if name is None and tried:
+                unexplained.append(batch.numbers[index])
+            if name and name != likely[0]:
+                likely.sort(key=lambda other: other != name)
+            found.append(name)
+        column = batch.names["reference"]
+        complaint = f"{column!r} is no sum, difference or product of the operands"
+        vague = leaf(column) in ("label", "labels") and not self.trusts_references and "operation" not in batch.cells
+        if vague and 2 * len(unexplained) > len(found):
+            raise InputError(f"{complaint}; if it does hold the true answers, say so with --reference_column")
+        self.notes.count(f"Taken as given, though {complaint}", unexplained)
+        return found
+
+
+def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column]:
+    """The operands, and the operation that each problem's text states. They are `needed` without references."""
+    rows, texts = len(batch.numbers), batch.cells.get("problem", ())
+    a: Column = [None] * rows
+    b, operations = a.copy(), a.copy()
+    if "a" in batch.cells:
+        a, b = (_stated(batch, role, read_stated) for role in ("a", "b"))
+        if not needed or "operation" in batch.cells:
+            texts = ()
+    for index, text in enumerate(batch.cells.get("operands", ())):
+        pair = [read_stated(item.strip(" '\"")) for item in text.strip("[]() ").split(";" if ";" in text else ",")]
+        if len(pair) == 2 and all(pair):
+            a[index], b[index] = pair
+        elif needed and not texts:
+            raise batch.fault("operands", index, "is not two whole numbers, and there are no references")
+    for index, text in enumerate(texts):
+        problem = read_problem(text) if len(text) <= _LONGEST_PROBLEM else None
+        if problem and a[index] is None:
+            a[index], b[index], operations[index] = problem
+        elif problem:
+            operations[index] = problem[2] if problem[:2] == (a[index], b[index]) else None
+        elif needed and (a[index] is None or _OTHER_PROBLEM.search(text)):
+            raise batch.fault(
+                "problem", index, "is not a problem like 12+23 or 12 plus 23, and there are no references"
+            )
+    for role, operands in (("a", a), ("b", b)):
+        if max(map(len, filter(None, operands)), default=0) > MAX_OPERAND_DIGITS:
+            index = next(index for index, own in enumerate(operands) if len(own or "") > MAX_OPERAND_DIGITS)
+            source = next(own for own in (role, "operands", "problem") if own in batch.cells)
+            raise batch.fault(source, index, f"has over {MAX_OPERAND_DIGITS:,} digits in an operand")
+    return a, b, operations
+
+
+def _stated(batch: Batch, role: str, read: Callable[[str], str | None]) -> Column:
+    cells: Sequence[str] = batch.cells[role]
+    values = [text if is_plain(text) else read(text) for text in cells]
+    if None in values:
+        index = values.index(None)
+        if SCIENTIFIC.fullmatch(cells[index]):
+            raise batch.fault(
+                role, index, "has been rounded, as spreadsheets and floats do; keep that column as text from the start"
+            )
+        marks = ", or mark it as in '#### 35'" * (role == "reference" and len(cells[index].split()) > 2)
+        raise batch.fault(role, index, f"is not plainly a whole number; write it as digits alone{marks}")
+    return values
+
+
+def _result(operation: str | None, a: str | None, b: str | None) -> str | None:
+    return str(_EXACTLY[operation](int(a), int(b))) if operation and a and b else None

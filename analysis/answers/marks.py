@@ -1,0 +1,45 @@
+"""A table's own marks of right and wrong, beside ours."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from numeral_arith.analysis.answers.columns import leaf
+from numeral_arith.tables.blocks import Block, Cell
+
+_NAMES = ("exactmatch", "iscorrect", "correct", "correctness", "em", "acc", "accuracy", "passed", "score", "reward")
+_MARKS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "correct", "right", "pass"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n", "incorrect", "wrong", "fail"), False),
+}
+_NAMED_ROWS = 3
+
+
+def are_marks(cells: Sequence[Cell]) -> bool:
+    texts = {
+        str(text).strip().casefold() for cell in cells for text in (cell if isinstance(cell, list) else [cell]) if text
+    }
+    return bool(texts) and texts <= _MARKS.keys()
+
+
+def marks_column(block: Block, taken: Collection[str]) -> str | None:
+    named = (name for usual in _NAMES for name in block.names if leaf(name) == usual and name not in taken)
+    return next((name for name in named if are_marks(block.column(name))), None)
+
+
+class MarkTally:
+    def __init__(self) -> None:
+        self._rows = self._right = self._differing = 0
+        self._first: list[int] = []
+
+    def add(self, numbers: Sequence[int], cells: Sequence[Cell], exact: Sequence[bool]) -> list[int]:
+        """Return the indices of the rows that we mark otherwise."""
+        marks = [_MARKS.get(str(cell).strip().casefold()) for cell in cells]
+        differing = [index for index, mark in enumerate(marks) if mark is not None and mark != exact[index]]
+        self._rows += len(marks) - marks.count(None)
+        self._right += marks.count(True)
+        self._differing += len(differing)
+        self._first = [*self._first, *(numbers[index] for index in differing[:_NAMED_ROWS])][:_NAMED_ROWS]
+        return differing
+
+    def summary(self) -> dict[str, Any]:
+        return {"rows": self._rows, "right": self._right, "disagreements": self._differing, "first_rows": self._first}

@@ -1,0 +1,161 @@
+"""`numeral-arith score`: any model's saved answers, a batch at a time."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from tqdm.auto import tqdm
+
+from numeral_arith.analysis.answers.answer_files import AnswerTable, Batch
+from numeral_arith.analysis.answers.answer_text import AnswerReader
+from numeral_arith.analysis.answers.columns import TRUTHS_TOO, leaf
+from numeral_arith.analysis.answers.examples import Examples, shown
+from numeral_arith.analysis.answers.judging import Judge
+from numeral_arith.analysis.answers.marks import MarkTally
+from numeral_arith.analysis.answers.notes import Notes, rows_named
+from numeral_arith.analysis.answers.problem_text import operation_named
+from numeral_arith.analysis.answers.selection import Conditions, Where
+from numeral_arith.analysis.answers.tally import Tally
+from numeral_arith.analysis.extrapolation import TrainedRange
+from numeral_arith.dataset_builder.numerals import NumeralFormat
+from numeral_arith.errors import InputError
+from numeral_arith.files import user_path
+from numeral_arith.tables.reading import Source, source_name
+
+logger = logging.getLogger(__name__)
+
+MAX_GROUPS = 200
+
+
+def score(
+    file: Source,
+    *,
+    operation: str | None = None,
+    group_by: str | None = None,
+    reversed: bool = False,
+    strict: bool = False,
+    trained_digits: int | None = None,
+    base: int = 10,
+    prediction_column: str | None = None,
+    reference_column: str | None = None,
+    a_column: str | None = None,
+    b_column: str | None = None,
+    problem_column: str | None = None,
+    where: Conditions = None,
+    answer_regex: str | re.Pattern[str] | None = None,
+    problems: Source | None = None,
+    sheet: str | None = None,
+    output_dir: str | PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Score a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file of answers, a DataFrame or a `Dataset`.
+
+    Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
+    `intervals`, `cells`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`. `where` is like
+    `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reversed` and
+    `trained_digits`. With `output_dir`, it also writes a page.
+    """
+    if trained_digits is not None and trained_digits < 1:
+        raise InputError(f"trained_digits must be above 0, not {trained_digits}")
+    token_digits = NumeralFormat(base).token_digits
+    reader = AnswerReader(strict, token_digits if reversed else 0, _compiled(answer_regex))
+    judge = Judge(operation and operation_named(operation), reader, Notes(), bool(reference_column))
+    trained = TrainedRange(trained_digits, token_digits) if trained_digits else None
+    named = {
+        "prediction": prediction_column,
+        "reference": reference_column,
+        "a": a_column,
+        "b": b_column,
+        "problem": problem_column,
+        "group": group_by,
+    }
+    answers = AnswerTable(file, {role: name for role, name in named.items() if name}, sheet, Where(where), problems)
+    try:
+        scores = _score(answers, judge, trained)
+    except InputError as error:
+        raise InputError(f"cannot score {source_name(file)}: {error}") from None
+    for note in scores["notes"]:
+        logger.warning("%s", note)
+    if output_dir is not None:
+        # Matplotlib takes longer to load than most files take to score.
+        from numeral_arith.analysis.reports.score_page import write_score_page
+
+        write_score_page(scores, Path(source_name(file)).name, user_path(output_dir))
+    return scores
+
+
+def _compiled(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
+    try:
+        return re.compile(pattern) if pattern else None
+    except re.error as error:
+        raise InputError(f"--answer_regex {pattern!r} is no regular expression: {error}") from None
+
+
+def _score(answers: AnswerTable, judge: Judge, trained: TrainedRange | None) -> dict[str, Any]:
+    whole, marks, examples, notes = Tally(), MarkTally(), Examples(), judge.notes
+    groups: dict[str, Tally] = defaultdict(Tally)
+    names: Mapping[str, str] = {}
+    with tqdm(desc="Scoring", unit="row", unit_scale=True, leave=False, disable=None, delay=1) as bar:
+        for batch in answers.batches(notes):
+            table, names = judge(batch), batch.names
+            if trained:
+                table = _with_patterns(table, batch, trained)
+            whole.add(table, batch.scattered)
+            for label, rows in _groups(batch, groups).items():
+                groups[label].add(table.take(rows), batch.scattered)
+            exact = table["exact_match"].to_pylist() if "marks" in names else []
+            examples.add(table, batch, marks.add(batch.numbers, batch.cells.get("marks", ()), exact))
+            bar.update(len(table))
+    if not names:
+        seen = "; ".join(f"{name} has {', '.join(map(repr, own))}" for name, own in answers.where.seen.items() if own)
+        raise InputError(". ".join([f"no row passes --where ({seen})" if seen else "it has no rows", *notes.texts()]))
+    scores = whole.summary() | examples.summary() | {"columns": dict(names)}
+    scores["marks"] = {"column": names["marks"], **marks.summary()} if "marks" in names else None
+    scores["notes"] = notes.texts() + _cautions(scores, chosen_by_name="prediction" not in answers.given)
+    return scores | {"groups": {label: tally.summary() for label, tally in groups.items()}}
+
+
+def _cautions(scores: Mapping[str, Any], chosen_by_name: bool) -> list[str]:
+    cautions, marks, prediction = [], scores["marks"], scores["columns"]["prediction"]
+    if ambiguous := scores["outcomes"]["ambiguous"]:
+        first = [row["row"] for row in scores["examples"] if row["outcome"] == "ambiguous"]
+        cautions.append(
+            f"Ambiguous, so not counted as right: {rows_named(ambiguous, first)}. --answer_regex can pick the answer"
+        )
+    if marks and marks["disagreements"]:
+        cautions.append(
+            f"Its own {marks['column']!r} marks {marks['right']:,} of {marks['rows']:,} as right, and disagrees with "
+            f"ours on {rows_named(marks['disagreements'], marks['first_rows'])}"
+        )
+    if chosen_by_name and scores["exact_match_accuracy"] == 1 and leaf(prediction) in TRUTHS_TOO and not marks:
+        cautions.append(
+            f"Every row is right. Datasets also keep true answers in {prediction!r}, so check that it is the model's"
+        )
+    return cautions
+
+
+def _with_patterns(table: pa.Table, batch: Batch, trained: TrainedRange) -> pa.Table:
+    operations = table["operation"].to_pylist()
+    if None in operations or table["a"].null_count:
+        raise InputError("--trained_digits needs the operands and the operation of every row")
+    for name in ("a", "b"):
+        if (index := pc.index(pc.starts_with(table[name], "-"), True).as_py()) >= 0:
+            raise InputError(
+                f"row {batch.numbers[index]} has a negative operand, for which --trained_digits has no patterns"
+            )
+    return trained.label(table, operations)
+
+
+def _groups(batch: Batch, known: Mapping[str, Tally]) -> dict[str, list[int]]:
+    cells, rows = batch.cells.get("group", ()), defaultdict(list)
+    labels = {text: shown(text.strip()) or "(empty)" for text in set(cells)}
+    for index, text in enumerate(cells):
+        rows[labels[text]].append(index)
+    if len(rows.keys() | known.keys()) > MAX_GROUPS:
+        raise InputError(f"{batch.names['group']!r} has over {MAX_GROUPS} different values; group by a coarser column")
+    return rows

@@ -1,1 +1,0 @@
-"""The answers of models that were not trained here: reading them, scoring them, and asking for them."""

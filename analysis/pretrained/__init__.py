@@ -1,0 +1,1 @@
+"""`probe`: a pretrained language model and its tokenizer."""

@@ -1,0 +1,1 @@
+"""Tables as people have them: delimited text, JSON, Parquet, xlsx, and those of pandas and `datasets`."""
