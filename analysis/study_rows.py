@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from numeral_arith.analysis.accuracy import token_accuracy
-from numeral_arith.analysis.subtasks import AnswerLabels
+from numeral_arith.analysis.inside.accuracy import token_accuracy
+from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.dataset_builder.configs import renamed
 from numeral_arith.metrics.summary import summarize
-from numeral_arith.trainer_scripts.evaluation import predictions_table
-from numeral_arith.trainer_scripts.run_folder import RunFolder
-from numeral_arith.trainer_scripts.saved_models import SavedModel
-from numeral_arith.trainer_scripts.studies import Study
+from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
+from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 # The rows behind the figures that a run does not store.
 _EXTRA_ROWS = 5000

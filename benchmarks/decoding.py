@@ -9,9 +9,9 @@ from transformers import AutoTokenizer
 import numeral_arith
 from benchmarks.harness import WORK, Row, Side, isolated, rates
 from numeral_arith.metrics.summary import summarize
-from numeral_arith.trainer_scripts.decoding import SPARE_TOKENS
-from numeral_arith.trainer_scripts.evaluation import predictions_table
-from numeral_arith.trainer_scripts.saved_models import SavedModel
+from numeral_arith.trainer_scripts.fast.decoding import SPARE_TOKENS
+from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
+from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 
 # The demo model's architecture, trained until it is good at addition, or has only learnt how long a product is.
 MODELS = {

@@ -20,12 +20,12 @@ from transformers import (
 
 from benchmarks.harness import Row, Side, isolated, rates
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.tokenization import build_tokenizer
-from numeral_arith.trainer_scripts.arguments import training_arguments
-from numeral_arith.trainer_scripts.batches import StepPlan
-from numeral_arith.trainer_scripts.models import build_model, model_config
-from numeral_arith.trainer_scripts.setting_sources import resolve
-from numeral_arith.trainer_scripts.trainer import ArithmeticTrainer
+from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
+from numeral_arith.trainer_scripts.models.building import build_model, model_config
+from numeral_arith.trainer_scripts.settings.sources import resolve
+from numeral_arith.trainer_scripts.training.arguments import training_arguments
+from numeral_arith.trainer_scripts.training.batches import StepPlan
+from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 
 CONFIG = "base10_mul_2p13"
 PYTHIA, DEMO = "EleutherAI/pythia-70m", "tiny-neox"

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
-from numeral_arith.dataset_builder.numerals import BASES, NumeralFormat
-from numeral_arith.dataset_builder.operations import OPERATIONS, Operation
+from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
+from numeral_arith.dataset_builder.tasks.columns import OPERATIONS, Operation
 from numeral_arith.errors import InputError, nearest
 
 # A stored training split has at most 2^24 rows. A stream has no limit.

@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.dataset_builder.digits import offsets
-from numeral_arith.dataset_builder.fixed_width import FixedWidth, TrainingMix
-from numeral_arith.dataset_builder.length_grid import LengthGrid
-from numeral_arith.dataset_builder.numerals import GAP, IGNORE, Rows
+from numeral_arith.dataset_builder.numerals.grouped import GAP, IGNORE, Rows
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import hashed
+from numeral_arith.dataset_builder.sources.fixed_width import FixedWidth, TrainingMix
+from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
 from numeral_arith.errors import InputError, unknown
 
 SCHEMA = pa.schema(
@@ -98,5 +98,5 @@ def count_mirrors(test: Problems, train: Problems) -> int:
 @cache
 def code_fingerprint() -> str:
     """A hash of this package's source. Caches keyed on it cannot outlive the code that filled them."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.digits import MAX_DIGITS, digit_counts, to_decimals
-from numeral_arith.dataset_builder.operations import OPERATIONS, Operation
 from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.dataset_builder.tasks.columns import OPERATIONS, Operation
 from numeral_arith.errors import InputError
 
 _PROBLEM = re.compile(r"\s*([0-9]+)\s*([-+*x])\s*([0-9]+)\s*(?:=\s*)?")

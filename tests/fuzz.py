@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["numeral_arith.analysis.answers", "nume
     from numeral_arith.analysis.answers.answer_text import AnswerReader, read_reference
     from numeral_arith.analysis.answers.scoring import score
 
-from tests.test_score import FILES
+from tests.analysis.answers.test_score import FILES
 
 SCRATCH = tempfile.TemporaryDirectory()
 TEXTS = [r"\boxed{-1{,}234.00}", "#### $5", "1.234.567,00", "x = - 3/4 or 1e+5^{2}", '="12 345"', "\u2212\u0663"]

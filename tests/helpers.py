@@ -13,8 +13,8 @@ from transformers import LlamaConfig
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
-from numeral_arith.trainer_scripts.models import build_model
-from numeral_arith.trainer_scripts.setting_sources import resolve
+from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.settings.sources import resolve
 
 ROOT = Path(__file__).parent.parent
 # A run that takes about a second.

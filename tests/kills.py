@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import numeral_arith
-from numeral_arith.trainer_scripts.checkpoints import checkpoints
+from numeral_arith.trainer_scripts.runs.checkpoints import checkpoints
 from tests.helpers import QUICK, ROOT
 
 VARIANTS = {

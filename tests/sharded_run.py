@@ -10,8 +10,9 @@ from accelerate import DistributedType, PartialState
 from accelerate.state import AcceleratorState
 from transformers import TrainerCallback
 
-from numeral_arith.trainer_scripts import arguments, training
-from numeral_arith.trainer_scripts.setting_sources import parse_command_line, resolve
+from numeral_arith.trainer_scripts.settings.sources import parse_command_line, resolve
+from numeral_arith.trainer_scripts.training import arguments
+from numeral_arith.trainer_scripts.training import whole_run as training
 
 set_up = AcceleratorState.__init__
 

@@ -15,8 +15,8 @@ from safetensors.torch import load_file
 import numeral_arith
 from numeral_arith.cli import app
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.trainer_scripts.studies import load_study
-from numeral_arith.trainer_scripts.sweeps import plan_jobs
+from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
+from numeral_arith.trainer_scripts.sweeps.studies import load_study
 from tests.helpers import ROOT, read_csv, snapshot, weights
 
 STORED = ROOT / "tests/fixtures/a0cd162"

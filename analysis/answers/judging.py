@@ -12,10 +12,10 @@ from numeral_arith.analysis.answers.answer_files import Batch
 from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
 from numeral_arith.analysis.answers.columns import leaf
 from numeral_arith.analysis.answers.notes import Notes
-from numeral_arith.analysis.answers.numbers import SCIENTIFIC, is_plain, read_stated
-from numeral_arith.analysis.answers.problem_text import operation_spelt, read_problem
+from numeral_arith.dataset_builder.tasks.wording import operation_spelt, read_problem
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.summary import score_rows
+from numeral_arith.tables.numbers import SCIENTIFIC, is_plain, read_stated
 
 MAX_OPERAND_DIGITS = 1000
 _EXACTLY: dict[str, Callable[[int, int], int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}

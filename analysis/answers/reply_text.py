@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from numeral_arith.analysis.answers.numbers import NUMBER, value_of
+from numeral_arith.tables.numbers import NUMBER, value_of
 
 _THOUGHT = r"(?:\w++:)?(?:think|thinking|thoughts?|reasoning|scratchpad)"
 OPENS_THOUGHT = re.compile(

@@ -19,11 +19,11 @@ from numeral_arith.analysis.answers.examples import Examples, shown
 from numeral_arith.analysis.answers.judging import Judge
 from numeral_arith.analysis.answers.marks import MarkTally
 from numeral_arith.analysis.answers.notes import Notes, rows_named
-from numeral_arith.analysis.answers.problem_text import operation_named
 from numeral_arith.analysis.answers.selection import Conditions, Where
 from numeral_arith.analysis.answers.tally import Tally
 from numeral_arith.analysis.extrapolation import TrainedRange
-from numeral_arith.dataset_builder.numerals import NumeralFormat
+from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
+from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
 from numeral_arith.files import user_path
 from numeral_arith.tables.reading import Source, source_name

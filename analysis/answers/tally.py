@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numeral_arith.analysis.answers.samples import SampleTally
 from numeral_arith.analysis.extrapolation import PatternTally
 from numeral_arith.dataset_builder.digits import Digits
-from numeral_arith.dataset_builder.operations import product_columns, running_sums
+from numeral_arith.dataset_builder.tasks.columns import product_columns, running_sums
 
 # Carries are counted for operands of up to this many digits, and places up to twice that.
 MAX_ANALYSED_DIGITS = 40

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerBas
 from numeral_arith.analysis.answers.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.machine import default_device, keep_freed_memory, without_weight_bars
-from numeral_arith.trainer_scripts.models import load_weights, loading
+from numeral_arith.trainer_scripts.models.building import load_weights, loading
 
 # The names under which chat templates take a request for no thinking.
 _NO_THINKING = {"enable_thinking": False, "thinking": False}

@@ -11,10 +11,10 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from numeral_arith.analysis.answers.problem_text import operation_named
 from numeral_arith.analysis.answers.reply_text import ends_in_a_thought
 from numeral_arith.analysis.answers.scoring import score
 from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions
+from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
 from numeral_arith.files import check_ours, expanded, read_json, user_path, write_bytes, write_json
 from numeral_arith.tables.writing import table_bytes

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numeral_arith.analysis.answers.problem_text import QUESTIONS
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
-from numeral_arith.dataset_builder.length_grid import TEST_PER_CELL
+from numeral_arith.dataset_builder.sources.length_grid import TEST_PER_CELL
+from numeral_arith.dataset_builder.tasks.wording import QUESTIONS
 from numeral_arith.errors import InputError, unknown
 
 SCENARIOS = tuple(QUESTIONS)

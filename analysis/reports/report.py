@@ -17,7 +17,7 @@ from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, effici
 from numeral_arith.analysis.reports.runs import METRICS, Group, Series, arrange, load_runs, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.style import BASE_COLOURS, PAGE, save_figure, write_csv, write_page
-from numeral_arith.dataset_builder.operations import OPERATIONS
+from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, replacing, user_path
 

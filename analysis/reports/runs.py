@@ -9,8 +9,8 @@ from typing import Any
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.run_folder import RunFolder, find_runs
-from numeral_arith.trainer_scripts.settings import SHAPE
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs
+from numeral_arith.trainer_scripts.settings.groups import SHAPE
 
 METRICS = {
     "exact_match_accuracy": "Exact match",

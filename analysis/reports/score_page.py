@@ -19,7 +19,7 @@ from numeral_arith.analysis.reports.style import (
     save_figure,
     write_page,
 )
-from numeral_arith.dataset_builder.operations import OPERATIONS
+from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
 from numeral_arith.files import claim, write_json
 
 # Past these, a figure is unreadable. scores.json still has everything.

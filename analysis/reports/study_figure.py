@@ -15,7 +15,7 @@ from numeral_arith.analysis.reports.style import (
     percent_map,
     seed_line,
 )
-from numeral_arith.trainer_scripts.studies import Study
+from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Rows = Sequence[dict[str, Any]]
 

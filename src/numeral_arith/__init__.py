@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numeral_arith.analysis.answers.scoring import score as score
-    from numeral_arith.analysis.dissection import dissect as dissect
+    from numeral_arith.analysis.inside.dissection import dissect as dissect
     from numeral_arith.analysis.pretrained.probing import probe as probe
     from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
@@ -19,22 +19,22 @@ if TYPE_CHECKING:
     from numeral_arith.commands.train import train as train
     from numeral_arith.dataset_builder.builder import NumeralArith as NumeralArith
     from numeral_arith.dataset_builder.builder import load_corpus as load_corpus
-    from numeral_arith.dataset_builder.tokenization import load_tokenizer as load_tokenizer
+    from numeral_arith.dataset_builder.numerals.tokenization import load_tokenizer as load_tokenizer
     from numeral_arith.errors import InputError as InputError
     from numeral_arith.metrics.summary import score_predictions as score_predictions
-    from numeral_arith.trainer_scripts.saved_models import evaluate as evaluate
-    from numeral_arith.trainer_scripts.saved_models import predict as predict
+    from numeral_arith.trainer_scripts.inference.saved_models import evaluate as evaluate
+    from numeral_arith.trainer_scripts.inference.saved_models import predict as predict
 
 _HOMES = {
     "InputError": "errors",
     "NumeralArith": "dataset_builder.builder",
     "build": "commands.build",
     "demo": "commands.demo",
-    "dissect": "analysis.dissection",
-    "evaluate": "trainer_scripts.saved_models",
+    "dissect": "analysis.inside.dissection",
+    "evaluate": "trainer_scripts.inference.saved_models",
     "load_corpus": "dataset_builder.builder",
-    "load_tokenizer": "dataset_builder.tokenization",
-    "predict": "trainer_scripts.saved_models",
+    "load_tokenizer": "dataset_builder.numerals.tokenization",
+    "predict": "trainer_scripts.inference.saved_models",
     "probe": "analysis.pretrained.probing",
     "publish": "commands.publish",
     "report": "analysis.reports.report",

@@ -39,7 +39,7 @@ def _option(name: str, text: str) -> Any:
 
 class _ListsRunSettings(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from numeral_arith.trainer_scripts.settings import own_settings, recipe_names
+        from numeral_arith.trainer_scripts.settings.groups import own_settings, recipe_names
 
         with formatter.section("Settings, besides every flag of transformers.TrainingArguments"):
             recipes = ("--recipe", f"Start from named settings: {', '.join(recipe_names())}.")
@@ -85,7 +85,7 @@ def train(context: typer.Context) -> None:
     runs/RECIPE or runs/DATASET_CONFIG) resumes a broken run and does nothing to a finished one.
     """
     from numeral_arith.commands.train import train_resolved
-    from numeral_arith.trainer_scripts.setting_sources import resolve
+    from numeral_arith.trainer_scripts.settings.sources import resolve
 
     settings = resolve(_run_flags(context.args))
     results = train_resolved(settings)
@@ -174,7 +174,7 @@ def sweep(
 
     Finished runs are skipped and broken ones resumed. Any flag of `train` after STUDY applies to every run.
     """
-    from numeral_arith.trainer_scripts.studies import load_study, study_names
+    from numeral_arith.trainer_scripts.sweeps.studies import load_study, study_names
 
     if list_studies:
         print_table(
@@ -362,7 +362,7 @@ def _pairs(texts: Sequence[str]) -> dict[str, Any]:
 
 
 def _run_flags(arguments: Sequence[str]) -> dict[str, Any]:
-    from numeral_arith.trainer_scripts.setting_sources import parse_command_line
+    from numeral_arith.trainer_scripts.settings.sources import parse_command_line
 
     return parse_command_line(arguments)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from numeral_arith.analysis.reports.report import report
 from numeral_arith.commands.train import train_resolved
-from numeral_arith.dataset_builder.numerals import BASES
+from numeral_arith.dataset_builder.numerals.grouped import BASES
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, user_path
-from numeral_arith.trainer_scripts.setting_sources import resolve
+from numeral_arith.trainer_scripts.settings.sources import resolve
 
 
 def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> dict[int, dict[str, Any]]:

@@ -13,7 +13,7 @@ from numeral_arith.commands.staging import Parcel
 from numeral_arith.errors import InputError, nearest
 from numeral_arith.files import claim, replacing, user_path
 from numeral_arith.hub_cards.publishing import Publisher, is_up_to_date
-from numeral_arith.trainer_scripts.run_folder import SETTINGS, STAGING_MARKER, RunFolder, find_runs
+from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, STAGING_MARKER, RunFolder, find_runs
 
 logger = logging.getLogger(__name__)
 

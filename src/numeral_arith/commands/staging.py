@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 
 from numeral_arith.analysis.reports.report import report
 from numeral_arith.commands.build import DATASET, stored_corpora
-from numeral_arith.dataset_builder.numerals import BASES, NumeralFormat
+from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
+from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.parquet_store import store
-from numeral_arith.dataset_builder.tokenization import build_tokenizer
 from numeral_arith.errors import InputError
 from numeral_arith.files import write_json, write_text
 from numeral_arith.hub_cards import cards
 from numeral_arith.hub_cards.publishing import MARKER, Repo
 from numeral_arith.metrics.modules import NAMES, module_files
-from numeral_arith.trainer_scripts.run_folder import LOG, MODEL_FILES, RESULTS, SETTINGS, RunFolder, fingerprint
-from numeral_arith.trainer_scripts.sharing import run_card, shareable_record, without_paths
+from numeral_arith.trainer_scripts.runs.run_folder import LOG, MODEL_FILES, RESULTS, SETTINGS, RunFolder, fingerprint
+from numeral_arith.trainer_scripts.runs.sharing import run_card, shareable_record, without_paths
 
 _OPTIONAL_RUN_FILES = ("model*.safetensors", "model.safetensors.index.json", "vocabulary_mapping.json")
 

@@ -15,11 +15,11 @@ from numeral_arith.analysis.study_rows import mark_choices, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import claim, user_path
-from numeral_arith.trainer_scripts.cluster import Cluster
-from numeral_arith.trainer_scripts.costs import Estimator
-from numeral_arith.trainer_scripts.studies import Study, load_study
-from numeral_arith.trainer_scripts.sweeps import Job, plan_jobs
-from numeral_arith.trainer_scripts.workers import on_this_machine, work_through
+from numeral_arith.trainer_scripts.sweeps.cluster import Cluster
+from numeral_arith.trainer_scripts.sweeps.costs import Estimator
+from numeral_arith.trainer_scripts.sweeps.plans import Job, plan_jobs
+from numeral_arith.trainer_scripts.sweeps.studies import Study, load_study
+from numeral_arith.trainer_scripts.sweeps.workers import on_this_machine, work_through
 
 logger = logging.getLogger(__name__)
 

@@ -5,16 +5,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.analysis.learning_curves import LearningCurves
+from numeral_arith.analysis.inside.learning_curves import LearningCurves
 from numeral_arith.commands.publish import send
 from numeral_arith.commands.staging import repo_name, run_parcel, run_repo
 from numeral_arith.files import read_yaml
 from numeral_arith.hub_cards.publishing import Publisher
 from numeral_arith.trainer_scripts.machine import is_first_rank
-from numeral_arith.trainer_scripts.run_folder import RunFolder, identity
-from numeral_arith.trainer_scripts.setting_sources import resolve
-from numeral_arith.trainer_scripts.settings import RunSettings
-from numeral_arith.trainer_scripts.training import run
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, identity
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.sources import resolve
+from numeral_arith.trainer_scripts.training.whole_run import run
 
 
 def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) -> dict[str, Any]:

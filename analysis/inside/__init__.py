@@ -1,0 +1,1 @@
+"""`dissect`: attention, ablations and subtasks."""

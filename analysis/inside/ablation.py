@@ -1,0 +1,83 @@
+"""Knock out one attention head at a time, and see which subtasks suffer. Each head costs two passes over the rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+from transformers import PreTrainedModel
+
+from numeral_arith.analysis.inside.subtasks import COMPOUND_SUBTASKS, AnswerLabels
+from numeral_arith.dataset_builder.numerals.grouped import Rows
+from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.models.families import attention_output
+
+# A head whose loss costs no subtask this much accuracy has no role.
+_SMALLEST_DROP = 0.02
+
+
+@contextmanager
+def ablated(model: PreTrainedModel, layer: int, head: int, replacement: Tensor | None = None) -> Iterator[None]:
+    """Replace a head's output with zeros, or with its part of `replacement`, which has a row for each position."""
+
+    def replace(_: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+        heads = inputs[0].unflatten(-1, (model.config.num_attention_heads, -1)).clone()
+        heads[:, :, head] = 0 if replacement is None else replacement.view(heads.shape[1:])[:, head]
+        return (heads.flatten(-2),)
+
+    with attention_output(model, layer).register_forward_pre_hook(replace):
+        yield
+
+
+def _mean_outputs(model: PreTrainedModel, layer: int, rows: Rows) -> Tensor:
+    totals: list[Tensor] = []
+    with attention_output(model, layer).register_forward_pre_hook(
+        lambda _, inputs: totals.append(inputs[0].sum(dim=0))
+    ):
+        teacher_forced(model, rows)
+    return torch.stack(totals).sum(dim=0) / len(rows)
+
+
+def ablation_table(model: PreTrainedModel, labels: AnswerLabels) -> list[dict[str, Any]]:
+    """Teacher-forced loss and accuracy for each head, kind of ablation and subtask, on rows of one length.
+
+    `zero` removes the head. `mean` gives it its average output at that position, which removes only what it knew about
+    the problem at hand.
+    """
+    rows, subtasks = labels.rows, labels.by_subtask()
+
+    def measure() -> dict[str, tuple[float, float]]:
+        forced = teacher_forced(model, rows)
+        right = forced.choices == rows.ids
+        return {name: (float(forced.losses[mask].mean()), float(right[mask].mean())) for name, mask in subtasks.items()}
+
+    intact, table = measure(), []
+    layers, heads = range(model.config.num_hidden_layers), range(model.config.num_attention_heads)
+    means = [_mean_outputs(model, layer, rows) for layer in layers]
+    for layer, head, kind in tqdm([*product(layers, heads, ("zero", "mean"))], "Ablating", leave=False, disable=None):
+        with ablated(model, layer, head, means[layer] if kind == "mean" else None):
+            scores = measure()
+        table += [
+            {"layer": layer, "head": head, "ablation": kind, "subtask": name, "loss": loss, "accuracy": accuracy}
+            | {"loss_rise": loss - intact[name][0], "accuracy_drop": intact[name][1] - accuracy}
+            for name, (loss, accuracy) in scores.items()
+        ]
+    return table
+
+
+def role(table: list[dict[str, Any]], layer: int, head: int) -> str:
+    """The basic subtask that loses most accuracy under mean ablation, or a compound one if that loses twice as much.
+
+    The worst hit alone would say little: UC and UCFC build on the basic subtasks, so they suffer with any of them.
+    """
+    drops = {
+        row["subtask"]: row["accuracy_drop"]
+        for row in table
+        if (row["layer"], row["head"], row["ablation"]) == (layer, head, "mean")
+    }
+    if max(drops.values()) < _SMALLEST_DROP:
+        return "none"
+    return max(drops, key=lambda subtask: drops[subtask] / (2 if subtask in COMPOUND_SUBTASKS else 1))

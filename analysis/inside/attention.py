@@ -1,0 +1,75 @@
+"""Attention maps, and a number for the staircase in them (Fig. 3 of the multiplication paper)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from numeral_arith.analysis.inside.subtasks import AnswerLabels
+from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, Rows
+from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
+
+_BATCH_ROWS = 64
+# A staircase needs this many steps, or as many as the operand has tokens.
+_MIN_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the tokens of each number stand, by place, in rows that all have one shape."""
+
+    a: Ints
+    b: Ints
+    answer: Ints
+    names: list[str]
+
+    @classmethod
+    def of(cls, labels: AnswerLabels, numerals: NumeralFormat) -> "Layout":
+        ids, places = labels.rows.ids[0, : labels.rows.lengths[0]], labels.places[0]
+        operator, equals = np.flatnonzero(ids >= numerals.numeric_ids)[:2]
+        a, b = np.arange(operator)[::-1], np.arange(operator + 1, equals)[::-1]
+        answer = np.array([np.flatnonzero(places == place)[0] for place in range(places.max() + 1)])
+        names = [numerals.vocabulary[token] for token in ids]
+        for letter, positions in (("a", a), ("b", b), ("A", answer)):
+            for place, position in enumerate(positions):
+                names[position] = f"{letter}{place}"
+        return cls(a, b, answer, names)
+
+
+def mean_attention(model: PreTrainedModel, rows: Rows) -> NDArray[np.float32]:
+    """The weights by layer, head, query and key, averaged over rows of one length. It needs eager attention."""
+    ids = rows.ids[:, : rows.lengths[0] - 1]
+    totals = []
+    with evaluating(model):
+        for start in range(0, len(ids), _BATCH_ROWS):
+            inputs = on_device(ids[start : start + _BATCH_ROWS], model).long()
+            layers = model(input_ids=inputs, output_attentions=True, use_cache=False).attentions
+            totals.append(np.stack([layer.sum(dim=0).cpu().numpy() for layer in layers]))
+    return np.sum(totals, axis=0) / len(ids)
+
+
+def staircase(weights: NDArray[np.float32], layout: Layout) -> dict[str, Any]:
+    """How much one head follows the place being written along an operand.
+
+    While writing place p, a perfect staircase puts all its weight on place p + offset of one operand. The score is the
+    mean weight there, over the places where that token exists, for the operand and offset that score highest. A
+    one-token operand has no staircase, unless both are that short.
+    """
+    writing = weights[layout.answer - 1]
+    places = np.arange(len(layout.answer))
+    candidates = []
+    for operand, positions in (("a", layout.a), ("b", layout.b)):
+        if len(positions) == 1 and max(len(layout.a), len(layout.b)) > 1:
+            continue
+        for offset in range(1 - len(places), len(positions)):
+            steps = places[(places + offset >= 0) & (places + offset < len(positions))]
+            if len(steps) >= min(_MIN_STEPS, len(positions), len(places)):
+                candidates.append((float(writing[steps, positions[steps + offset]].mean()), operand, offset))
+    score, operand, offset = max(candidates)
+    shares = {
+        f"on_{name}": float(writing[:, getattr(layout, name)].sum(axis=1).mean()) for name in ("a", "b", "answer")
+    }
+    return {"staircase": score, "operand": operand, "offset": offset, **shares}

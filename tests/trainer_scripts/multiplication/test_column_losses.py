@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import numeral_arith
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
+from numeral_arith.trainer_scripts.settings.sources import resolve
+from tests.helpers import QUICK, problems_of, random_model
+
+CONFIG = "base10_mul_2p5_2x2_rev"
+
+
+@pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
+def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
+    """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
+    corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
+    losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}))
+    truths = {
+        "running": torch.tensor([42, 84, 40, 4]) / 40,
+        "sum": torch.tensor([42, 80, 32, 0]) / 40,
+        "digit": 50 * torch.eye(10)[[2, 0, 2, 0]],
+        "products": 50 * torch.eye(10)[[2, 0, 6, 4, 0, 2, 0, 0]],
+    }
+    for name in losses.heads:
+        losses.heads[name] = nn.Identity()
+        losses.heads[name].register_forward_hook(lambda *_, name=name: truths[name].view(1, 4, -1))
+
+    def loss(a, b):
+        ids = torch.from_numpy(corpus.encode(problems_of((a, b))).ids[:, :-1].astype(np.int64))
+        with losses.recording(model) as states:
+            model(ids)
+        return losses(states, ids).item()
+
+    assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.5
+
+
+def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
+    """On CUDA, `nll_loss2d` raises under `--full_determinism` unless its reduction is 0, which is none."""
+    reductions = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function is torch.ops.aten.nll_loss2d_forward.default:
+                reductions.append(args[3])
+            return function(*args, **kwargs or {})
+
+    with Watch():
+        numeral_arith.train(**QUICK | {"dataset_config": CONFIG, "max_steps": 1}, column_loss=1, output_dir=tmp_path)
+    assert reductions == [0, 0]

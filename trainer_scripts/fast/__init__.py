@@ -1,0 +1,1 @@
+"""Shortcuts, each tested against the plain path. With `--shortcuts false`, nothing here is imported."""

@@ -1,0 +1,101 @@
+"""Lay rows end to end in short packs, which a stock model keeps apart.
+
+Transformers isolates the rows of a pack only if position ids restart, no attention mask is passed and the cache is off;
+`forward.py` sees to the last two. Attention costs the square of a pack's length, so packs are about as short as the
+longest row. A row's EOS is a label but never an input.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypedDict
+
+import numpy as np
+import torch
+
+from numeral_arith.dataset_builder.numerals.grouped import IGNORE, Rows
+from numeral_arith.dataset_builder.randomness import Ints
+
+
+class Packs(TypedDict):
+    input_ids: torch.Tensor
+    position_ids: torch.Tensor
+    # The token that should follow each position, or IGNORE.
+    shift_labels: torch.Tensor
+
+
+def pack(rows: Rows, pad_id: int, pack_length: int | None = None) -> Packs:
+    """Pack the rows. A `pack_length` below the longest row is raised to it."""
+    lengths = rows.lengths - 1
+    longest = int(lengths.max())
+    # Rows of one length need no packing, and then no mask. Others need some room to spare, or the packs fill badly.
+    automatic = longest if lengths.min() == longest else vector_friendly(longest + 4)
+    width = max(pack_length or automatic, longest)
+    starts, count = _place(lengths, width)
+    row, position = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
+    slots = starts[row] + position
+    # Each padding token restarts at position 0, so it attends to nothing else.
+    packed = np.empty((3, count * width), np.int64)
+    packed[:] = [[pad_id], [0], [IGNORE]]
+    packed[0, slots] = rows.ids[row, position]
+    packed[1, slots] = position
+    packed[2, slots] = np.where(position + 1 >= rows.prompt_lengths[row], rows.ids[row, position + 1], IGNORE)
+    input_ids, position_ids, shift_labels = torch.from_numpy(packed).view(3, count, width)
+    return Packs(input_ids=input_ids, position_ids=position_ids, shift_labels=shift_labels)
+
+
+@contextmanager
+def without_mask_advice() -> Iterator[None]:
+    """GPT-2 sees a pack's padding and recommends an attention mask, which would let its rows attend to each other."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "recommend passing in an `attention_mask`" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+
+
+def vector_friendly(length: int) -> int:
+    """Round up to a multiple of 16. The CPU attention kernel takes whatever is left over one number at a time."""
+    return length + -length % 16
+
+
+def _place(lengths: Ints, width: int) -> tuple[Ints, int]:
+    """Each row's first slot, and the number of packs.
+
+    A pack takes the longest row left, then the rows that come closest to filling it. That is a subset sum, solved with
+    the bits of an integer: bit n of `reach` says that some rows add up to n.
+    """
+    if lengths.min() == width:
+        return np.arange(len(lengths)) * width, len(lengths)
+    waiting: dict[int, list[int]] = {}
+    for row in np.argsort(-lengths, kind="stable").tolist():
+        waiting.setdefault(int(lengths[row]), []).append(row)
+    starts, count = np.empty_like(lengths), 0
+
+    def take(length: int, slot: int) -> None:
+        starts[waiting[length].pop()] = slot
+        if not waiting[length]:
+            del waiting[length]
+
+    while waiting:
+        longest = next(iter(waiting))
+        take(longest, count * width)
+        room = width - longest
+        tried, reach = [], 1
+        for length in (size for size, rows in waiting.items() for _ in range(min(len(rows), room // size))):
+            tried.append((length, reach))
+            reach = (reach | reach << length) & ((2 << room) - 1)
+            if reach >> room:
+                break
+        filled = reach.bit_length() - 1
+        for length, reached_without in reversed(tried):
+            if not reached_without >> filled & 1:
+                filled -= length
+                take(length, count * width + longest + filled)
+        count += 1
+    return starts, count

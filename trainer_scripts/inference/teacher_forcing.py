@@ -1,0 +1,57 @@
+"""How a model does on each answer token when it is given the true tokens before it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+from transformers import PreTrainedModel
+
+from numeral_arith.dataset_builder.numerals.grouped import GAP, Rows, Tokens
+from numeral_arith.trainer_scripts.fast.forward import Forward
+
+_BATCH_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Forced:
+    """Both arrays have the shape of `Rows.ids`, and hold NaN or GAP outside the answer and its EOS."""
+
+    losses: NDArray[np.float32]
+    choices: Tokens
+
+
+@contextmanager
+def evaluating(model: PreTrainedModel) -> Iterator[None]:
+    """No dropout and no gradients, after which the model is as it was."""
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        model.train(was_training)
+
+
+def on_device(array: np.ndarray, model: PreTrainedModel) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array)).to(model.device)
+
+
+def teacher_forced(model: PreTrainedModel, rows: Rows) -> Forced:
+    result = Forced(np.full(rows.ids.shape, np.nan, np.float32), np.full_like(rows.ids, GAP))
+    forward = Forward(model)
+    with evaluating(model):
+        for start in range(0, len(rows), _BATCH_ROWS):
+            batch = slice(start, start + _BATCH_ROWS)
+            ids, is_answer = rows.ids[batch], rows[batch].is_answer
+            width = rows.lengths[batch].max()
+            # What follows the end of a row cannot reach it, so any token will do there, and no mask is needed.
+            inputs = on_device(ids[:, : width - 1].clip(0), model).long()
+            logits = forward(model, inputs, on_device(is_answer[:, 1:width], model)).logits
+            labels = on_device(ids[is_answer], model).long()
+            result.losses[batch][is_answer] = functional.cross_entropy(logits.float(), labels, reduction="none").cpu()
+            result.choices[batch][is_answer] = logits.argmax(dim=-1).cpu()
+    return result

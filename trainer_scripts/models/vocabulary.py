@@ -1,0 +1,47 @@
+"""Replace a pretrained model's vocabulary with ours, starting each new row from the old rows of the same text."""
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from numeral_arith.dataset_builder.numerals.grouped import EOS, PAD, UNKNOWN, NumeralFormat
+
+
+def source_rows(tokenizer: PreTrainedTokenizerBase, numerals: NumeralFormat) -> dict[str, list[int]]:
+    """For each of our tokens, the old ids whose mean it starts from. An empty list means the mean of all rows."""
+    known = tokenizer.get_vocab()
+    mapping = {}
+    for token in numerals.vocabulary:
+        # A token stands for its value, 7 and not 007, except when grouping from the left keeps those apart.
+        text = str(int(token)) if token.isdigit() and not numerals.left else token
+        if token == EOS and tokenizer.eos_token_id is not None:
+            mapping[token] = [tokenizer.eos_token_id]
+        elif token in (EOS, PAD, UNKNOWN):
+            mapping[token] = [known[token]] if token in known else []
+        elif text in known:
+            mapping[token] = [known[text]]
+        else:
+            pieces = tokenizer.encode(text, add_special_tokens=False)
+            # SentencePiece puts a word boundary in front.
+            mapping[token] = [
+                piece
+                for piece in pieces
+                if tokenizer.convert_tokens_to_string(tokenizer.convert_ids_to_tokens([piece])).strip()
+            ]
+    return mapping
+
+
+@torch.no_grad()
+def adopt_vocabulary(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, numerals: NumeralFormat
+) -> dict[str, list[int]]:
+    """Shrink the embeddings and the head in place. Return `source_rows`."""
+    mapping = source_rows(tokenizer, numerals)
+    tables = [
+        torch.stack([(layer.weight[rows] if rows else layer.weight).mean(dim=0) for rows in mapping.values()])
+        for layer in (model.get_input_embeddings(), model.get_output_embeddings())
+    ]
+    model.get_input_embeddings().padding_idx = None
+    model.resize_token_embeddings(len(mapping), mean_resizing=False)
+    model.get_input_embeddings().weight.copy_(tables[0])
+    model.get_output_embeddings().weight.copy_(tables[1])
+    return mapping

@@ -1,0 +1,1 @@
+"""Extra losses and curricula for long multiplication."""

@@ -1,0 +1,104 @@
+"""Training-only losses that teach long multiplication's intermediate values. They are in neither paper.
+
+With the answer loss alone, the middle digits of a long product stay at chance: each depends on many digit products at
+once, and getting only some of them right earns nothing. Here, linear heads read the residual stream at the position
+that writes place p, and predict:
+
+| Setting | After block | Target |
+|---|---|---|
+| `column_loss` | half of them | the last digit of each product a[i] b[p - i], and the sum of those products |
+| `column_loss` | the last but one | the last digit of that sum |
+| `running_sum_loss` | the last | that sum plus the incoming carry |
+
+The running sum is an idea from "Why Can't Transformers Learn Multiplication?" (arXiv 2510.00184). The heads
+are dropped before saving, so the model that is kept is a stock one.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import PreTrainedModel
+
+from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
+from numeral_arith.dataset_builder.tasks.columns import column_products, running_sums
+from numeral_arith.trainer_scripts.models.families import blocks
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+
+_ATTRIBUTE = "column_losses"
+
+
+class ColumnLosses(nn.Module):
+    def __init__(self, model: PreTrainedModel, widths: tuple[int, int], settings: RunSettings) -> None:
+        super().__init__()
+        self._widths, self._column_weight, self._running_weight = (
+            widths,
+            settings.column_loss,
+            settings.running_sum_loss,
+        )
+        last = len(blocks(model)) - 1
+        self._layers = {"products": last // 2, "digit": max(last - 1, 0), "running": last}
+        sizes = {"running": 1} if self._running_weight else {}
+        if self._column_weight:
+            sizes |= {"products": 10 * widths[0], "sum": 1, "digit": 10}
+        self.heads = nn.ModuleDict({name: nn.Linear(model.config.hidden_size, size) for name, size in sizes.items()})
+
+    @classmethod
+    def attach(cls, model: PreTrainedModel, numerals: NumeralFormat, settings: RunSettings) -> "ColumnLosses | None":
+        """Add the heads, if the run wants any, to the model, so that they are optimized, synced and checkpointed."""
+        if not (numerals.widths and (settings.column_loss or settings.running_sum_loss)):
+            return None
+        losses = cls(model, numerals.widths, settings)
+        model.add_module(_ATTRIBUTE, losses)
+        return losses
+
+    @staticmethod
+    def detach(model: PreTrainedModel) -> None:
+        if hasattr(model, _ATTRIBUTE):
+            delattr(model, _ATTRIBUTE)
+
+    @contextmanager
+    def recording(self, model: PreTrainedModel) -> Iterator[dict[int, Tensor]]:
+        """Collect the outputs of the blocks that the heads read."""
+        states: dict[int, Tensor] = {}
+        layers = {block: layer for layer, block in enumerate(blocks(model)) if layer in self._layers.values()}
+        with ExitStack() as hooks:
+            for block in layers:
+                hooks.enter_context(
+                    block.register_forward_hook(lambda block, _, out: states.update({layers[block]: out}))
+                )
+            yield states
+
+    def forward(self, states: dict[int, Tensor], input_ids: Tensor) -> Tensor:
+        """The losses, summed over places and rows. Each row of `input_ids` is one problem, `a*b=` and its answer."""
+        m, n = self._widths
+        digits = input_ids.cpu().numpy().astype(np.int16)
+        products = column_products(digits[:, :m][:, ::-1], digits[:, m + 1 : m + 1 + n][:, ::-1])
+        sums = products.sum(axis=2, dtype=np.int16)
+        read = {name: states[layer][:, m + n + 1 : 2 * (m + n) + 1] for name, layer in self._layers.items()}
+
+        def size_loss(head: str, state: Tensor, target: np.ndarray) -> Tensor:
+            # Sums reach 81 for each digit product. These factors bring both sides near the residual stream's scale.
+            tenths = torch.as_tensor(target / 10, dtype=torch.float32, device=state.device)
+            return functional.smooth_l1_loss(4 * self.heads[head](state).float()[..., 0], tenths, reduction="sum")
+
+        def digit_loss(head: str, state: Tensor, target: np.ndarray) -> Tensor:
+            logits = self.heads[head](functional.layer_norm(state, state.shape[-1:])).float().view(-1, 10)
+            labels = torch.as_tensor(target.ravel() % 10, dtype=torch.long, device=state.device)
+            # The classes go in the middle dimension, where a CPU's softmax over only ten of them is vectorised.
+            # CUDA has no deterministic kernel that reduces in that layout, so the sum comes afterwards.
+            return functional.cross_entropy(logits.T[None], labels[None], reduction="none").sum()
+
+        total = input_ids.new_zeros((), dtype=torch.float32)
+        if self._running_weight:
+            total = total + self._running_weight * size_loss("running", read["running"], running_sums(sums))
+        if self._column_weight:
+            total = total + self._column_weight * (
+                digit_loss("products", read["products"], products) / m
+                + size_loss("sum", read["products"], sums)
+                + digit_loss("digit", read["digit"], sums)
+            )
+        return total

@@ -1,0 +1,53 @@
+"""A run as others may see it: its card, and its settings without the paths of the machine that trained it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PureWindowsPath
+from typing import Any
+
+from numeral_arith.hub_cards.cards import model_card
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from numeral_arith.trainer_scripts.settings.sources import as_command
+
+_PATH = re.compile(r"[/\\~]|\.{1,2}[/\\]|[A-Za-z]:[/\\]")
+_HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+# These hold paths even where the value does not look like one.
+_FILE_SETTINGS = ("deepspeed", "fsdp_config", "accelerator_config")
+
+
+def without_paths(value: Any, name: str = "") -> Any:
+    """Plain data with each path cut down to its last part.
+
+    >>> without_paths({"run_name": "/home/me/first", "deepspeed": "configs/zero.json", "seed": [1]})
+    {'run_name': 'first', 'deepspeed': 'zero.json', 'seed': [1]}
+    """
+    if isinstance(value, Mapping):
+        return {key: without_paths(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_paths(item, name) for item in value]
+    is_path = isinstance(value, str) and (name in _FILE_SETTINGS or _PATH.match(value))
+    return PureWindowsPath(value).name if is_path else value
+
+
+def shareable_record(folder: RunFolder) -> dict[str, Any]:
+    """The contents of `run_settings.json`, fit to publish."""
+    record = folder.record()
+    model = record["settings"]["model_name_or_path"]
+    record["model_is_local"] = record.get("model_is_local") or not _HUB_ID.fullmatch(model)
+    if record["model_is_local"]:
+        record["settings"]["model_name_or_path"] = PureWindowsPath(model).name
+    return without_paths(record)
+
+
+def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None = None) -> str:
+    record, corpus = shareable_record(folder), folder.corpus()
+    settings = record["settings"]
+    return model_card(
+        results,
+        command=as_command(settings),
+        processes=record["processes"],
+        parent=settings["model_name_or_path"] if settings["init"] == "pretrained" else None,
+        parent_is_local=record["model_is_local"],
+        prompt=corpus.numerals.texts(corpus.encode(corpus.problems("test", 1)))[0][0].as_py(),
+        repo_id=repo_id,
+    )

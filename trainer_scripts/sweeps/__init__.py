@@ -1,0 +1,1 @@
+"""Studies, their plans, and what runs them."""

@@ -1,0 +1,107 @@
+"""A run's `TrainingArguments`: filled in for this machine, and tried out before anything is written."""
+
+import logging
+import os
+from typing import Any
+
+import torch
+from transformers import Trainer, TrainingArguments, get_scheduler
+
+from numeral_arith.errors import InputError, first_line, unknown
+from numeral_arith.metrics.summary import GREATER_IS_BETTER
+from numeral_arith.trainer_scripts.machine import default_device
+from numeral_arith.trainer_scripts.settings.groups import IGNORED, RunSettings
+
+logger = logging.getLogger(__name__)
+
+_DIRECTIONS = GREATER_IS_BETTER | {"loss": False}
+# These schedules watch `metric_for_best_model`, and by themselves take less to be better.
+_WATCHING_SCHEDULES = ("reduce_lr_on_plateau", "greedy")
+# An optimizer multiplies the rate by a few factors, and the product must fit in float32.
+_LARGEST_STEP = 1e30
+
+
+def training_arguments(settings: RunSettings) -> TrainingArguments:
+    """With the device, precision, checkpoint policy and the direction of the best model's metric filled in."""
+    # Trainer's own upload would overwrite our card.
+    left_out = (*IGNORED, "push_to_hub", "hub_token")
+    given = {name: value for name, value in settings.training.items() if name not in left_out}
+    on_gpu = default_device().type == "cuda" and not given.get("use_cpu")
+    if is_sharded(settings):
+        _check_sharding(settings, on_gpu)
+    precision_is_chosen = given.get("fp16") or "ACCELERATE_MIXED_PRECISION" in os.environ
+    defaults: dict[str, Any] = {
+        # Without this, every process of a CPU launch believes that it is rank 0.
+        "use_cpu": not on_gpu,
+        "bf16": on_gpu and not precision_is_chosen and torch.cuda.is_bf16_supported(including_emulation=False),
+        "greater_is_better": _direction(given),
+        "ddp_find_unused_parameters": False,
+        "logging_nan_inf_filter": False,
+        "disable_tqdm": False,
+        "save_total_limit": None if settings.keep_checkpoints else 2,
+    }
+    try:
+        arguments = TrainingArguments(**defaults | given)
+    except (ValueError, ImportError) as error:
+        raise InputError(first_line(error)) from None
+    launched = int(os.environ.get("WORLD_SIZE", 1))
+    if launched != arguments.world_size:
+        raise InputError(f"{launched} processes were launched, but Trainer sees {arguments.world_size}")
+    if arguments.learning_rate * max(1, arguments.weight_decay) > _LARGEST_STEP:
+        raise InputError("the learning rate, or its product with the weight decay, is too large for float32")
+    if arguments.lr_scheduler_type in _WATCHING_SCHEDULES:
+        mode = "max" if arguments.greater_is_better else "min"
+        arguments.lr_scheduler_kwargs = {"mode": mode} | (arguments.lr_scheduler_kwargs or {})
+    # Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
+
+
+def try_optimizer(arguments: TrainingArguments, model: torch.nn.Module, steps: int) -> None:
+    """Trainer makes its optimizer and schedule only once the run's folder has been claimed."""
+    try:
+        Trainer.get_optimizer_cls_and_kwargs(arguments, model)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"--optim {arguments.optim.value} cannot be used: {first_line(error)}") from None
+    stand_in = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=arguments.learning_rate)
+    try:
+        warmup = arguments.get_warmup_steps(steps)
+        get_scheduler(arguments.lr_scheduler_type, stand_in, warmup, steps, arguments.lr_scheduler_kwargs)
+    except (TypeError, ValueError, ZeroDivisionError) as error:
+        example = """, as in --lr_scheduler_kwargs '{"min_lr_rate": 0.1}'""" * ("min_lr_rate" in str(error))
+        schedule = arguments.lr_scheduler_type.value
+        raise InputError(f"--lr_scheduler_type {schedule} cannot be used: {first_line(error)}{example}") from None
+
+
+def is_sharded(settings: RunSettings) -> bool:
+    """Whether FSDP or DeepSpeed splits the model, by a flag or by the config of `accelerate launch`."""
+    launched = (os.environ.get(f"ACCELERATE_USE_{name}", "").lower() == "true" for name in ("FSDP", "DEEPSPEED"))
+    return bool(settings.training.get("fsdp") or settings.training.get("deepspeed") or any(launched))
+
+
+def _direction(given: dict[str, Any]) -> bool | None:
+    """Trainer takes more to be better for any metric that is not called a loss."""
+    if not (metric := given.get("metric_for_best_model")):
+        return None
+    name = metric.removeprefix("eval_")
+    if name not in _DIRECTIONS:
+        raise unknown("metric_for_best_model", metric, _DIRECTIONS)
+    if given.get("greater_is_better", _DIRECTIONS[name]) != _DIRECTIONS[name]:
+        logger.warning("With this --greater_is_better, the best model is the one with the worst %s", name)
+    return _DIRECTIONS[name]
+
+
+def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
+    evaluates = settings.training.get("eval_strategy", "no") != "no" or settings.training.get("eval_on_start")
+    needs_whole_model = {
+        "--use_muon": settings.use_muon,
+        "--use_peft": settings.use_peft,
+        "--curve_steps": settings.curve_steps,
+        "--eval_strategy": evaluates,
+        "--running_sum_loss": settings.running_sum_loss,
+        "--column_loss": settings.column_loss,
+    }
+    if flags := [flag for flag, given in needs_whole_model.items() if given]:
+        raise InputError(f"FSDP and DeepSpeed split the model, which {', '.join(flags)} needs whole; turn that off")
+    if not on_gpu:
+        raise InputError("FSDP and DeepSpeed need GPUs; on a CPU, Accelerate would silently copy the model instead")

@@ -1,0 +1,148 @@
+"""Which rows each optimizer step gets.
+
+A step's rows depend only on the settings and the step's number. So resuming skips ahead at no cost, and any number of
+ranks, each taking its share of the same step, follows the path of a single process.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from transformers import TrainingArguments
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.numerals.grouped import IGNORE, PAD, Rows
+from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.fast.packing import pack
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder, TrainedCorpus
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+
+# Encoding has a fixed cost of about a millisecond, so it is done for many steps at once.
+_BLOCK_ROWS = 2**14
+
+
+@dataclass
+class Progress:
+    """What a run has done, over all ranks and epochs."""
+
+    steps: int = 0
+    rows: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+class StepPlan:
+    def __init__(self, corpus: Corpus, settings: RunSettings, arguments: TrainingArguments) -> None:
+        self._corpus = corpus
+        self._order = RowOrder(settings)
+        self.shares = arguments.world_size * arguments.gradient_accumulation_steps
+        self._step_rows = arguments.per_device_train_batch_size * self.shares
+        self._budget = settings.tokens_per_step
+        self._epoch: tuple[int, Ints, Ints] | None = None
+        self._block: tuple[range, int, Rows] | None = None
+
+        size = corpus.config.train_rows
+        self._problems = corpus.problems("train") if size else None
+        if self._budget:
+            sample = self._problems or corpus.stream(0, _BLOCK_ROWS)
+            blocks = (sample[start : start + _BLOCK_ROWS] for start in range(0, len(sample), _BLOCK_ROWS))
+            self._lengths = np.concatenate([corpus.encode(block).lengths for block in blocks])
+            if self._budget < self._lengths.max():
+                raise InputError(f"tokens_per_step must be at least {self._lengths.max()}, the longest row's tokens")
+            self._step_rows = int(self._budget / self._lengths.mean())
+
+        if not size:
+            self.steps_per_epoch = arguments.max_steps
+        else:
+            exact = self._lengths.sum() / self._budget if self._budget else size / self._step_rows
+            self.steps_per_epoch = max(1, math.floor(exact) if arguments.dataloader_drop_last else math.ceil(exact))
+        by_epochs = math.ceil(arguments.num_train_epochs * self.steps_per_epoch)
+        self.steps = arguments.max_steps if arguments.max_steps > 0 else by_epochs
+        if settings.thin_simple_by:
+            self._corpus = TrainedCorpus(settings, self.steps * self._step_rows)
+
+    def totals(self) -> tuple[int, int]:
+        """The rows and tokens that the run will see, without going through it: tokens are estimated from a sample."""
+        if self._problems is None:
+            rows, sample = self.steps * self._step_rows, self._corpus.stream(0, _BLOCK_ROWS)
+        else:
+            epochs, steps = divmod(self.steps, self.steps_per_epoch)
+            cuts = self._shuffled(0)[1]
+            rows, sample = int(epochs * cuts[-1] + cuts[steps]), self._problems[:_BLOCK_ROWS]
+        return rows, round(rows * self._corpus.encode(sample).lengths.mean())
+
+    def rows(self, step: int) -> Rows:
+        if self._block is None or step not in self._block[0]:
+            self._block = self._encode_from(step)
+        _, first, rows = self._block
+        start, stop = self._span(step)
+        return rows[start - first : stop - first]
+
+    def _encode_from(self, step: int) -> tuple[range, int, Rows]:
+        epoch_end = (step // self.steps_per_epoch + 1) * self.steps_per_epoch
+        steps = range(step, min(step + max(1, _BLOCK_ROWS // self._step_rows), epoch_end))
+        start, stop = self._span(steps[0])[0], self._span(steps[-1])[1]
+        if self._problems is None:
+            problems = self._corpus.stream(self._order.stream_start + start, self._order.stream_start + stop)
+        else:
+            problems = self._problems[self._shuffled(step // self.steps_per_epoch)[0][start:stop]]
+        return steps, start, self._corpus.encode(problems)
+
+    def _span(self, step: int) -> tuple[int, int]:
+        """Where a step's rows lie in the stream, or in their epoch's order."""
+        if self._problems is None:
+            return step * self._step_rows, (step + 1) * self._step_rows
+        epoch, index = divmod(step, self.steps_per_epoch)
+        cuts = self._shuffled(epoch)[1]
+        return int(cuts[index]), int(cuts[index + 1])
+
+    def _shuffled(self, epoch: int) -> tuple[Ints, Ints]:
+        """An epoch's row order, and where its steps start."""
+        if self._epoch is None or self._epoch[0] != epoch:
+            assert self._problems is not None
+            order = self._order.epoch(epoch, len(self._problems))
+            marks = np.arange(self.steps_per_epoch + 1)
+            if self._budget:
+                # Cutting the running total keeps the steps of every epoch equal in number, and on budget on average.
+                cuts = np.searchsorted(np.cumsum(self._lengths[order]), marks * self._budget, side="right")
+            else:
+                cuts = np.minimum(marks * self._step_rows, len(order))
+            self._epoch = epoch, order, cuts
+        return self._epoch[1:]
+
+
+class BatchLoader:
+    """One rank's packed micro-batches, in the form that Trainer expects of a data loader. It advances `progress`."""
+
+    def __init__(
+        self, plan: StepPlan, corpus: Corpus, pack_length: int | None, arguments: TrainingArguments, progress: Progress
+    ) -> None:
+        self._plan, self._progress = plan, progress
+        self._pad_id = corpus.numerals.id_of(PAD)
+        # The column losses rely on fixed-width rows having a pack each, which is also the fastest way to run them.
+        self._pack_length = None if corpus.numerals.widths else pack_length
+        self._own_shares = range(arguments.process_index, plan.shares, arguments.world_size)
+
+    def __len__(self) -> int:
+        return self._plan.steps_per_epoch * len(self._own_shares)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """The rest of the current epoch."""
+        plan, progress = self._plan, self._progress
+        epoch_end = (progress.steps // plan.steps_per_epoch + 1) * plan.steps_per_epoch
+        for step in range(progress.steps, min(epoch_end, plan.steps)):
+            rows = plan.rows(step)
+            progress.steps += 1
+            progress.rows += len(rows)
+            progress.tokens += int(rows.lengths.sum())
+            step_labels = int((rows.lengths - rows.prompt_lengths).sum())
+            for share in self._own_shares:
+                # A rank with no rows left must still join the backward pass, so it runs one without labels.
+                idle = share >= len(rows)
+                packs = pack(rows[:1] if idle else rows[share :: plan.shares], self._pad_id, self._pack_length)
+                if idle:
+                    packs["shift_labels"].fill_(IGNORE)
+                yield {**packs, "step_labels": step_labels}

@@ -1,0 +1,86 @@
+"""The bookkeeping and the progress display of a training run."""
+
+import math
+import sys
+import time
+from dataclasses import asdict
+from typing import Any
+
+from tqdm.auto import tqdm
+from transformers import TrainerCallback, TrainerState, TrainingArguments
+from transformers.trainer_callback import ExportableState
+
+from numeral_arith.trainer_scripts.runs.run_folder import Diverged
+from numeral_arith.trainer_scripts.training.batches import Progress
+
+
+class Ledger(TrainerCallback, ExportableState):
+    """Times the steps, carries `progress` through checkpoints, and stops a run whose loss is no longer a number."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._resumed = 0.0
+
+    def state(self) -> dict[str, Any]:
+        return {"args": {}, "attributes": {}, "progress": asdict(self._progress)}
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
+        vars(self._progress).update(state.stateful_callbacks[type(self).__name__]["progress"])
+        self._restart_clock()
+
+    def on_optimizer_step(self, *_: Any, **__: Any) -> None:
+        self._progress.seconds += time.perf_counter() - self._resumed
+
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
+        # This is the last callback to hear of the step, so the time that the others take is left out.
+        self._restart_clock()
+        control.should_log |= state.global_step == state.max_steps
+
+    def on_log(
+        self, args: TrainingArguments, state: TrainerState, control: Any, logs: dict[str, float], **_: Any
+    ) -> None:
+        if not math.isfinite(logs.get("loss", 0.0)):
+            raise Diverged(f"the loss is {logs['loss']} at step {state.global_step}; try a lower --learning_rate")
+
+    def _restart_clock(self, *_: Any, **__: Any) -> None:
+        self._resumed = time.perf_counter()
+
+    on_save = on_evaluate = _restart_clock
+
+
+class ProgressBar(TrainerCallback):
+    """A bar on a terminal, and a line for each tenth of the run in a log file."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._shown: dict[str, str] = {}
+        self._tenths = 0
+        self._bar: tqdm | None = None
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
+        self._silent = args.disable_tqdm or not state.is_world_process_zero
+        self._bar = tqdm(
+            desc=self._name, total=state.max_steps, initial=state.global_step, unit="step", disable=self._silent or None
+        )
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        if self._bar is not None:
+            self._bar.update()
+
+    def on_log(
+        self, args: TrainingArguments, state: TrainerState, control: Any, logs: dict[str, float], **_: Any
+    ) -> None:
+        if self._bar is None:
+            return
+        names = {"loss": "loss", "eval_exact_match_accuracy": "validation"}
+        self._shown |= {label: f"{logs[name]:.4g}" for name, label in names.items() if name in logs}
+        self._bar.set_postfix(self._shown, refresh=False)
+        tenths = 10 * state.global_step // state.max_steps
+        if self._bar.disable and not self._silent and tenths > self._tenths:
+            self._tenths = tenths
+            values = "".join(f", {label} {value}" for label, value in self._shown.items())
+            tqdm.write(f"{self._name}: step {state.global_step} of {state.max_steps}{values}", file=sys.stderr)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        if self._bar is not None:
+            self._bar.close()

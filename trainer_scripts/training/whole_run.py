@@ -1,0 +1,165 @@
+"""One run from start to finish: check the folder, train or resume, score, and write the run folder."""
+
+import logging
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
+from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
+from numeral_arith.errors import InputError
+from numeral_arith.files import explaining_write_faults, write_json, write_text
+from numeral_arith.metrics.summary import summarize, summarize_cells
+from numeral_arith.trainer_scripts import machine
+from numeral_arith.trainer_scripts.inference.evaluation import decoding_cost, shared_predictions_table
+from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.runs import checkpoints
+from numeral_arith.trainer_scripts.runs.row_order import TrainedCorpus
+from numeral_arith.trainer_scripts.runs.run_folder import (
+    FORMAT_VERSION,
+    INCIDENTAL,
+    LOG,
+    RESULTS,
+    SETTINGS,
+    Diverged,
+    RunFolder,
+)
+from numeral_arith.trainer_scripts.runs.sharing import run_card
+from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSettings
+from numeral_arith.trainer_scripts.training.arguments import training_arguments
+from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
+
+logger = logging.getLogger(__name__)
+
+_LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerate", "peft", "numpy")
+
+
+@machine.without_weight_bars()
+def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
+    """Train, resume, or do nothing if the run has finished. Return its results."""
+    corpus = settings.corpus()
+    arguments = training_arguments(settings)
+    folder = RunFolder(Path(arguments.output_dir))
+    folder.check_same_run(settings, arguments.world_size)
+    for warning in [*settings.without_effect(), *_stored_otherwise(folder, arguments)]:
+        logger.warning("%s", warning)
+    if folder.finished:
+        folder.check_model()
+        logger.info("%s has already finished", folder.path)
+        return folder.results()
+    if arguments.world_size == 1:
+        folder.check_free()
+
+    set_seed(arguments.seed)
+    model, mapping = build_model(settings, corpus.numerals)
+    ranks = PartialState()
+    with explaining_write_faults(folder.path), ExitStack() as lock:
+        trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
+        ranks.wait_for_everyone()
+
+        def claim() -> None:
+            lock.enter_context(folder.locked())
+            # Another process may have used the folder while the model was loading.
+            folder.check_same_run(settings, arguments.world_size)
+            if not folder.finished:
+                folder.start(settings, corpus.numerals, _record(settings, arguments))
+                checkpoints.discard_broken(folder.path)
+
+        _on_first_rank(claim)
+        if folder.finished:
+            return folder.results()
+        checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
+        if checkpoint:
+            logger.info("Resuming from %s", checkpoint)
+        trainer.train_from(checkpoint)
+
+        model = trainer.trained_model()
+        if not all(parameter.isfinite().all() for parameter in model.parameters()):
+            raise Diverged("training left weights that are not numbers; try a lower --learning_rate")
+        results = {
+            "format_version": FORMAT_VERSION,
+            "dataset_config": settings.dataset_config,
+            "parameters": model.num_parameters(),
+            "train": asdict(trainer.progress),
+            **_score(model, TrainedCorpus(settings, trainer.progress.rows), settings, folder, arguments),
+        }
+        trainer.report_scores(results["metrics"])
+        if ranks.is_main_process:
+            _save(model, corpus, folder, results)
+            write_json(folder.path / LOG, trainer.state.log_history)
+            if mapping:
+                write_json(folder.path / "vocabulary_mapping.json", mapping)
+            write_json(folder.path / RESULTS, results)
+            if not settings.keep_checkpoints:
+                checkpoints.remove_all(folder.path)
+    ranks.wait_for_everyone()
+    return results
+
+
+def _on_first_rank(action: Callable[[], None]) -> None:
+    """The other ranks wait, and raise the same refusal, so that none is left waiting for one that has gone."""
+    refusals: list[InputError | None] = [None]
+    if PartialState().is_main_process:
+        try:
+            action()
+        except InputError as error:
+            refusals = [error]
+    if refusal := broadcast_object_list(refusals)[0]:
+        raise refusal
+
+
+def _stored_otherwise(folder: RunFolder, arguments: TrainingArguments) -> list[str]:
+    """A folder may come from a release that took more to be better for every metric but the loss."""
+    stored = folder.record().get("training_arguments", {}) if (folder.path / SETTINGS).exists() else {}
+    same_metric = stored.get("metric_for_best_model") == arguments.metric_for_best_model
+    if (
+        arguments.load_best_model_at_end
+        and same_metric
+        and stored.get("greater_is_better") != arguments.greater_is_better
+    ):
+        return [
+            f"{folder.path} has chosen its checkpoint by the worst {arguments.metric_for_best_model}; train it anew"
+        ]
+    return []
+
+
+def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, Any]:
+    source = settings.model_name_or_path
+    return {
+        "model_is_local": source not in BUILT_IN_MODELS and Path(source).is_dir(),
+        "processes": arguments.world_size,
+        "hardware": machine.describe(arguments.device),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "training_arguments": {name: value for name, value in arguments.to_dict().items() if name not in INCIDENTAL},
+    }
+
+
+def _score(
+    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, arguments: TrainingArguments
+) -> dict[str, Any]:
+    metrics, cells, decoding = {}, {}, None
+    batch_size = settings.training.get("per_device_eval_batch_size")
+    for split in settings.splits:
+        problems = corpus.problems(split, settings.max_eval_samples)
+        table = shared_predictions_table(model, corpus, problems, arguments, batch_size)
+        metrics[split], cells[split] = summarize(table), summarize_cells(table)
+        if arguments.process_index == 0:
+            folder.write_predictions(split, table)
+        decoding = decoding or decoding_cost(model, corpus, problems)
+    return {"decoding": decoding, "metrics": metrics, "cells": cells}
+
+
+def _save(model: PreTrainedModel, corpus: Corpus, folder: RunFolder, results: dict[str, Any]) -> None:
+    # Trainer turned the cache off, and stock `generate` should have it.
+    model.config.use_cache = True
+    model.save_pretrained(folder.path)
+    build_tokenizer(corpus.numerals).save_pretrained(folder.path)
+    write_text(folder.path / "README.md", run_card(folder, results))
