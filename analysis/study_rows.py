@@ -18,7 +18,7 @@ from numeral_arith.trainer_scripts.sweeps.studies import Study
 _EXTRA_ROWS = 5000
 
 
-def study_row(study: Study, folder: RunFolder) -> dict[str, Any]:
+def study_row(study: Study, folder: RunFolder, task: str | None) -> dict[str, Any]:
     """The first scored split's metrics under their own names, and those of other splits and test sets with a prefix."""
     results = folder.results()
     (split, scores), *others = results["metrics"].items()
@@ -28,18 +28,23 @@ def study_row(study: Study, folder: RunFolder) -> dict[str, Any]:
     if not (study.by_place or study.also_test_on):
         return row
 
-    saved, limit = SavedModel.open(folder.path), min(scores["rows"], _EXTRA_ROWS)
+    saved, limit = SavedModel.open(folder.path, task), min(scores["rows"], _EXTRA_ROWS)
     for name, changes in study.also_test_on.items():
         corpus = saved.corpus_named(renamed(saved.corpus.config.name, changes))
-        table = predictions_table(saved.model, corpus, corpus.problems(split, limit))
+        table = predictions_table(saved.decode, corpus, corpus.problems(split, limit))
         row[f"{name}_exact_match_accuracy"] = summarize(table)["exact_match_accuracy"]
     if study.by_place:
-        places = token_accuracy(saved.model, AnswerLabels.of(saved.corpus, saved.corpus.problems(split, limit)))[
+        places = token_accuracy(saved.decode, AnswerLabels.of(saved.corpus, saved.corpus.problems(split, limit)))[
             "places"
         ]
         kinds = ("teacher_forced", "generated", "majority")
         row |= {f"{place['name']}_{kind}": place[kind] for kind in kinds for place in places}
     return row
+
+
+def labelled(labels: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """An axis keeps its name, and a column of ours that has the same one becomes `run_NAME`."""
+    return labels | {f"run_{name}" if name in labels else name: value for name, value in values.items()}
 
 
 def mark_choices(study: Study, rows: Sequence[dict[str, Any]]) -> None:

@@ -55,7 +55,7 @@ def build_with_datasets() -> Side:
 
     def work() -> None:
         for name in (name for name in PAPER_CONFIGS if name.endswith("2p19")):
-            tokenizer, operation = numeral_arith.load_tokenizer(name), CorpusConfig.parse(name).operation.name
+            tokenizer, operation = numeral_arith.load_tokenizer(name), CorpusConfig.parse(name).task
 
             def tokenize(batch: dict[str, list[str]], tokenizer: Any = tokenizer) -> dict[str, Any]:
                 prompts, answers = (tokenizer(batch[column])["input_ids"] for column in ("prompt", "completion"))

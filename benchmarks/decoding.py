@@ -8,9 +8,9 @@ from transformers import AutoTokenizer
 
 import numeral_arith
 from benchmarks.harness import WORK, Row, Side, isolated, rates
+from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.metrics.summary import summarize
-from numeral_arith.trainer_scripts.fast.decoding import SPARE_TOKENS
-from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
+from numeral_arith.trainer_scripts.inference.decoding import SPARE_TOKENS
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 
 # The demo model's architecture, trained until it is good at addition, or has only learnt how long a product is.
@@ -28,11 +28,12 @@ def prepare(name: str) -> Side:
 
 
 def ours(name: str, repeats: int) -> Side:
+    keep_freed_memory()
     saved = SavedModel.open(WORK / name)
     problems = saved.corpus.problems("test", ROWS)
 
     def work() -> tuple[list[str | None], float]:
-        table = predictions_table(saved.model, saved.corpus, problems)
+        table = saved.table(problems)
         return table["prediction"].to_pylist(), summarize(table)["exact_match_accuracy"]
 
     return rates(work, len(problems), repeats)

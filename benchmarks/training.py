@@ -19,9 +19,12 @@ from transformers import (
 )
 
 from benchmarks.harness import Row, Side, isolated, rates
+from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
-from numeral_arith.trainer_scripts.models.building import build_model, model_config
+from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.models.shapes import model_config
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.batches import StepPlan
@@ -56,7 +59,7 @@ def _shared(name: str, repeats: int) -> dict[str, Any]:
 
 
 def _compact(name: str) -> Any:
-    return build_model(resolve({"model_name_or_path": name, "init": "scratch"}), Corpus(CONFIG).numerals)[0]
+    return build_model(resolve({"model_name_or_path": name, "init": "scratch"}).model, Corpus(CONFIG).numerals)[0]
 
 
 def _dataset() -> tuple[Dataset, float]:
@@ -78,6 +81,7 @@ def _timed(trainer: Trainer, name: str, step_rows: float = STEP_ROWS, note: str 
 
 
 def ours(name: str, repeats: int) -> Side:
+    keep_freed_memory()
     settings = resolve(
         {"model_name_or_path": name, "init": "scratch", "dataset_config": CONFIG, "use_muon": False},
         _shared(name, repeats),
@@ -91,7 +95,7 @@ def ours(name: str, repeats: int) -> Side:
 def padded(name: str, full_vocabulary: bool, repeats: int) -> Side:
     if full_vocabulary:
         model = AutoModelForCausalLM.from_config(
-            model_config(resolve({"model_name_or_path": name})), dtype=torch.float32
+            model_config(resolve({"model_name_or_path": name}).model), dtype=torch.float32
         )
     else:
         model = _compact(name)
@@ -144,7 +148,9 @@ def first_step(scale: int, repeats: int) -> Side:
     """All that training does with the whole corpus: sample it, shuffle it, and start on the first rows."""
     settings = resolve({"dataset_config": f"base10_mul_2p{scale}"})
     arguments = training_arguments(settings)
-    return rates(lambda: len(StepPlan(settings.corpus(), settings, arguments).rows(0)), 2**scale, repeats)
+    return rates(
+        lambda: len(StepPlan(settings.corpus(), RowOrder(settings), None, arguments).rows(0)), 2**scale, repeats
+    )
 
 
 def run_growth(repeats: int) -> Iterator[Row]:

@@ -8,7 +8,8 @@ import datasets
 import pyarrow as pa
 from datasets.builder import Key
 
-from numeral_arith.dataset_builder.corpus import SCHEMA, Corpus, code_fingerprint
+from numeral_arith.dataset_builder.corpus import corpus_for
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 
 
 @dataclass
@@ -23,17 +24,19 @@ class NumeralArith(datasets.ArrowBasedBuilder):
     BUILDER_CONFIG_CLASS = NumeralArithConfig
     DEFAULT_CONFIG_NAME = "base10_add_2p13"
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, task: TaskName | None = None, **kwargs: Any) -> None:
+        name = kwargs.setdefault("config_name", self.DEFAULT_CONFIG_NAME)
+        self._corpus = corpus_for(name, kwargs.get("seed", 0), task)
+        if task:
+            kwargs["config_name"] = self._corpus.config.name
         # Without a hash, the cache would serve rows that older code made.
-        kwargs.setdefault("hash", code_fingerprint())
-        kwargs.setdefault("config_name", self.DEFAULT_CONFIG_NAME)
-        self._corpus = Corpus(kwargs["config_name"], kwargs.get("seed", 0))
+        kwargs.setdefault("hash", self._corpus.fingerprint)
         super().__init__(*args, **kwargs)
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(
             description="Arithmetic problems written in base 10, 100 or 1000 tokens.",
-            features=datasets.Features.from_arrow_schema(SCHEMA),
+            features=datasets.Features.from_arrow_schema(self._corpus.schema),
             license="apache-2.0",
         )
 
@@ -45,8 +48,11 @@ class NumeralArith(datasets.ArrowBasedBuilder):
             yield Key(0, index), table
 
 
-def load_corpus(config: str, *, seed: int = 0) -> datasets.DatasetDict:
-    """Generate a config's splits, or take them from the `datasets` cache. A stream has only its held-out splits."""
-    builder = NumeralArith(config_name=config, seed=seed)
+def load_corpus(config: str, *, seed: int = 0, task: TaskName | None = None) -> datasets.DatasetDict:
+    """Generate a config's splits, or take them from the `datasets` cache. A stream has only its held-out splits.
+
+    `task` replaces the config's own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
+    """
+    builder = NumeralArith(config_name=config, seed=seed, task=task)
     builder.download_and_prepare()
     return builder.as_dataset()

@@ -1,49 +1,61 @@
-"""Config names, such as `base1000_mul_2p19` or `base10_mul_stream_5x5_simple50_rev`, and what they mean."""
+"""Config names, such as `base1000_mul_2p19`: a short way to write a task, a source of problems and a format."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS, Operation
-from numeral_arith.errors import InputError, nearest
+from numeral_arith.dataset_builder.tasks.catalog import EXAMPLES, built_in, is_built_in
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import PREFIX
+from numeral_arith.errors import InputError, nearest, suggestion
 
 # A stored training split has at most 2^24 rows. A stream has no limit.
 MAX_SCALE = 24
 DEFAULT_LONGEST = 10
+# Stands for the task of a run that trains on a file.
+FILE = "file"
 PAPER_CONFIGS = tuple(
     f"base{base}_{operation}_2p{scale}" for base, operation, scale in product(BASES, ("add", "mul"), range(13, 20))
 )
 
+
+def _is_task(word: str) -> bool:
+    return word == FILE or is_built_in(word) or bool(re.fullmatch(f"{PREFIX}[a-z0-9-]+", word))
+
+
 _NUMBER = "(?:0|[1-9][0-9]{0,5})"
-_PARTS = (
-    f"base(?P<base>{'|'.join(map(str, BASES))})",
-    f"(?P<operation>{'|'.join(OPERATIONS)})",
-    f"2p(?P<scale>{_NUMBER})|stream",
-    f"d(?P<longest>{_NUMBER})|(?P<a_width>{_NUMBER})x(?P<b_width>{_NUMBER})",
-    "mask(?P<mask>[0d]+)",
-    f"simple(?P<simple>{_NUMBER})",
-    "(?P<nomirror>nomirror)",
-    "(?P<left>left)",
-    "(?P<rev>rev)",
-)
-_NAME = re.compile("_".join(f"(?:{part})" for part in _PARTS[:3]) + "".join(f"(?:_(?:{part}))?" for part in _PARTS[3:]))
-_GRAMMAR = "base{10,100,1000}_{add,sub,mul}_{2pK,stream}[_d5|_5x5][_maskd000d][_simple50][_nomirror][_left][_rev]"
+# The grammar. Each part has its slot in a name, the text before its value, and a test of that value.
+PARTS: dict[str, tuple[int, str, Callable[[str], Any]]] = {
+    "base": (0, "base", re.compile("|".join(map(str, BASES))).fullmatch),
+    "operation": (1, "", _is_task),
+    "scale": (2, "2p", re.compile(_NUMBER).fullmatch),
+    "stream": (2, "stream", "".__eq__),
+    "longest": (3, "d", re.compile(_NUMBER).fullmatch),
+    "widths": (3, "", re.compile(f"{_NUMBER}x{_NUMBER}").fullmatch),
+    "mask": (4, "mask", re.compile("[0d]+").fullmatch),
+    "simple": (5, "simple", re.compile(_NUMBER).fullmatch),
+    "nomirror": (6, "nomirror", "".__eq__),
+    "left": (7, "left", "".__eq__),
+    "reverse": (8, "rev", "".__eq__),
+}
+_GRAMMAR = "base{10,100,1000}_TASK_{2pK,stream}[_d5|_5x5][_maskd000d][_simple50][_nomirror][_left][_rev]"
 
 
 @dataclass(frozen=True)
 class CorpusConfig:
-    """A parsed config name. `scale` is the base-2 logarithm of the training rows, or None for a stream.
+    """A parsed config name. `scale` is the base-2 logarithm of the training rows; None for a stream or a whole file.
 
     >>> config = CorpusConfig.parse("base100_sub_2p13_d5_rev")
-    >>> config.numerals.base, config.operation.symbol, config.train_rows, config.longest, config.numerals.reverse
-    (100, '-', 8192, 5, True)
+    >>> config.numerals.base, config.task, config.train_rows, config.longest, config.numerals.reverse
+    (100, 'sub', 8192, 5, True)
     """
 
     numerals: NumeralFormat
-    operation: Operation
+    task: str
     scale: int | None
     longest: int = DEFAULT_LONGEST
     mask: str | None = None
@@ -52,18 +64,20 @@ class CorpusConfig:
 
     @classmethod
     def parse(cls, name: str) -> "CorpusConfig":
-        match = _NAME.fullmatch(name)
-        if match is None:
-            raise InputError(f"unknown config {name!r}; did you mean {_repaired(name)!r}? The form is {_GRAMMAR}")
-        widths = (int(match["a_width"]), int(match["b_width"])) if match["a_width"] else None
+        parts = _parts_in(name)
+        has_size = parts.keys() & {"scale", "stream"} or parts.get("operation") == FILE
+        if _name_of(parts) != name or not (has_size and parts.keys() >= {"base", "operation"}):
+            raise _unknown(name)
+        a_width, _, b_width = parts.get("widths", "").partition("x")
+        widths = (int(a_width), int(b_width)) if a_width else None
         return cls(
-            NumeralFormat(int(match["base"]), bool(match["left"]), bool(match["rev"]), widths),
-            OPERATIONS[match["operation"]],
-            int(match["scale"]) if match["scale"] else None,
-            max(widths) if widths else int(match["longest"] or DEFAULT_LONGEST),
-            match["mask"],
-            int(match["simple"] or 0),
-            bool(match["nomirror"]),
+            NumeralFormat(int(parts["base"]), "left" in parts, "reverse" in parts, widths),
+            parts["operation"],
+            int(parts["scale"]) if "scale" in parts else None,
+            max(widths) if widths else int(parts.get("longest", DEFAULT_LONGEST)),
+            parts.get("mask"),
+            int(parts.get("simple", 0)),
+            "nomirror" in parts,
         )
 
     def __post_init__(self) -> None:
@@ -72,7 +86,9 @@ class CorpusConfig:
         if self.scale is not None and self.scale > MAX_SCALE:
             fault = f"the largest size is 2p{MAX_SCALE}; `stream` has no limit"
         elif self.longest > MAX_DIGITS or min(widths or [self.longest]) < 1:
-            fault = f"operands have 1 to {MAX_DIGITS} digits"
+            fault = f"operands have 1 to {MAX_DIGITS:,} digits"
+        elif self.task == FILE and (widths or self.nomirror or self.longest != DEFAULT_LONGEST):
+            fault = "a file's problems are taken as they are, without --longest, --widths or --nomirror"
         elif widths is None and (self.mask or self.simple_percent):
             fault = "masks and simple samples need fixed widths, such as _5x5"
         elif widths and self.mask and (len(self.mask) != widths[1] or "d" not in self.mask):
@@ -81,6 +97,12 @@ class CorpusConfig:
             fault = "the simple share is a percentage, so at most _simple100"
         if fault:
             raise InputError(f"config {self.name!r} is impossible: {fault}")
+
+    def built_in_task(self) -> Task:
+        if not is_built_in(self.task):
+            needed = "--train_file" if self.task == FILE else "--task FILE.py:NAME"
+            raise InputError(f"config {self.name!r} needs {needed}")
+        return built_in(self.task)
 
     def without_effect(self) -> list[str]:
         """A sentence for each part of the name that changes nothing."""
@@ -95,20 +117,26 @@ class CorpusConfig:
         return None if self.scale is None else 2**self.scale
 
     @property
+    def is_stream(self) -> bool:
+        return self.scale is None and self.task != FILE
+
+    @property
     def name(self) -> str:
-        widths = self.numerals.widths
-        parts = [
-            f"base{self.numerals.base}",
-            self.operation.name,
-            "stream" if self.scale is None else f"2p{self.scale}",
-            f"{widths[0]}x{widths[1]}" if widths else self.longest != DEFAULT_LONGEST and f"d{self.longest}",
-            self.mask and f"mask{self.mask}",
-            self.simple_percent and f"simple{self.simple_percent}",
-            self.nomirror and "nomirror",
-            self.numerals.left and "left",
-            self.numerals.reverse and "rev",
-        ]
-        return "_".join(str(part) for part in parts if part)
+        numerals = self.numerals
+        values = {
+            "base": numerals.base,
+            "operation": self.task,
+            "scale": self.scale,
+            "stream": self.is_stream,
+            "longest": self.longest != DEFAULT_LONGEST and not numerals.widths and self.longest,
+            "widths": numerals.widths and "x".join(map(str, numerals.widths)),
+            "mask": self.mask,
+            "simple": self.simple_percent or None,
+            "nomirror": self.nomirror,
+            "left": numerals.left,
+            "reverse": numerals.reverse,
+        }
+        return _name_of({part: _written(value) for part, value in values.items() if _is_set(value)})
 
     @property
     def family(self) -> str:
@@ -116,46 +144,55 @@ class CorpusConfig:
         return replace(self, scale=None).name.replace("_stream", "")
 
 
-# The parts of a name that a study can vary. Each gives its slot in the name, and how a value is written there.
-NAME_PARTS = {
-    "base": (0, "base{}"),
-    "operation": (1, "{}"),
-    "scale": (2, "2p{}"),
-    "longest": (3, "d{}"),
-    "widths": (3, "{}"),
-    "mask": (4, "mask{}"),
-    "simple": (5, "simple{}"),
-    "nomirror": (6, "nomirror"),
-    "left": (7, "left"),
-    "reverse": (8, "rev"),
-}
+def renamed(name: str, changes: Mapping[str, Any]) -> str:
+    """A config name with some of its PARTS changed. False and None remove a part, and so does a simple share of 0.
 
-
-def renamed(name: str, changes: dict[str, Any]) -> str:
-    """A config name with some of NAME_PARTS changed. False, 0 and None remove a part.
-
-    >>> renamed("base10_mul_stream_5x5_simple50", {"base": 100, "simple": 0, "reverse": True})
+    >>> renamed("base10_mul_stream_5x5_simple50", {"base": 100, "simple": 0, "reverse": True, "longest": None})
     'base100_mul_stream_5x5_rev'
     """
-    words = {_slot_of(word): word for word in CorpusConfig.parse(name).name.split("_")}
+    parts = _parts_in(CorpusConfig.parse(name).name)
+    if changes.get("longest") and changes.get("widths"):
+        raise InputError("widths replaces longest; give only one of them")
     for part, value in changes.items():
-        slot, pattern = NAME_PARTS[part]
-        words[slot] = pattern.format(value) if value else ""
-    return "_".join(words[slot] for slot in range(len(_PARTS)) if words.get(slot))
+        part, value = ("stream", True) if (part, value) == ("scale", "stream") else (part, value)
+        parts.pop(part, None)
+        if _is_set(value) and (part, value) != ("simple", 0):
+            parts = {other: text for other, text in parts.items() if PARTS[other][0] != PARTS[part][0]}
+            parts[part] = _written(value)
+    return _name_of(parts)
 
 
-def _slot_of(word: str) -> int | None:
-    return next((slot for slot, part in enumerate(_PARTS) if re.fullmatch(part, word)), None)
+def _is_set(value: Any) -> bool:
+    return value is not None and value is not False
 
 
-def _repaired(name: str) -> str:
-    """A valid name like `name`: its well-formed parts in their right order, and the nearest spelling of the rest."""
-    examples = [*(f"base{base}" for base in BASES), *OPERATIONS, "stream", "nomirror", "left", "rev"]
-    chosen = {0: "base10", 1: "add", 2: "2p13"}
+def _written(value: Any) -> str:
+    return "" if value is True else str(value)
+
+
+def _name_of(parts: Mapping[str, str]) -> str:
+    by_slot = {slot: start + parts[part] for part, (slot, start, _) in PARTS.items() if part in parts}
+    return "_".join(by_slot.values())
+
+
+def _parts_in(name: str) -> dict[str, str]:
+    """The value of each well-formed part."""
+    return {
+        part: word.removeprefix(start)
+        for word in name.split("_")
+        for part, (_, start, accepts) in PARTS.items()
+        if word.startswith(start) and accepts(word.removeprefix(start))
+    }
+
+
+def _unknown(name: str) -> InputError:
+    """It offers the name's well-formed parts in their right order, with the nearest spelling of the others."""
+    if re.search(r"\.\w+$|/", name):
+        return InputError(f"{name!r} is not a config name; for a file of problems, use --train_file")
+    examples = [*(f"base{base}" for base in BASES), *EXAMPLES, "stream", "nomirror", "left", "rev"]
+    parts = {"base": "10", "operation": "add", "scale": "13"}
     for word in re.findall("[a-z0-9]+", name.lower()):
-        numbers = [str(int(number)) for number in re.findall("[0-9]{1,6}", word)] or ["5"]
-        for candidate in (word, nearest(word, [*examples, *(stem + numbers[-1] for stem in ("2p", "d", "simple"))])):
-            if (slot := _slot_of(candidate)) is not None:
-                chosen[slot] = candidate
-                break
-    return "_".join(chosen[slot] for slot in sorted(chosen))
+        number = str(int([5, *re.findall("[0-9]{1,6}", word)][-1]))
+        close = nearest(word, [*examples, *(stem + number for stem in ("2p", "d", "simple"))])
+        parts |= _parts_in(word) or _parts_in(close or "")
+    return InputError(f"unknown config {name!r}{suggestion(name, [_name_of(parts)]) or '.'} The form is {_GRAMMAR}")

@@ -1,97 +1,250 @@
-"""A config and a seed, as problems, tokens and tables. Training, `build` and the `datasets` builder all start here."""
+"""A task, a source of problems and a numeral format, joined. Training, `build` and `load_corpus` all start here."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from numeral_arith.dataset_builder.configs import CorpusConfig
-from numeral_arith.dataset_builder.digits import offsets
-from numeral_arith.dataset_builder.numerals.grouped import GAP, IGNORE, Rows
-from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.configs import FILE, CorpusConfig, renamed
+from numeral_arith.dataset_builder.digits import INT64_DIGITS, offsets, to_decimals
+from numeral_arith.dataset_builder.numerals.grouped import symbols_in
+from numeral_arith.dataset_builder.numerals.rows import GAP, IGNORE, Rows
+from numeral_arith.dataset_builder.problems import Problems, operand_names
 from numeral_arith.dataset_builder.randomness import hashed
 from numeral_arith.dataset_builder.sources.fixed_width import FixedWidth, TrainingMix
 from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
+from numeral_arith.dataset_builder.sources.sampled_grid import SampledGrid
+from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
 from numeral_arith.errors import InputError, unknown
 
-SCHEMA = pa.schema(
-    [(name, pa.string()) for name in ("a", "b", "answer")]
-    + [(name, pa.int32()) for name in ("a_digits", "b_digits")]
-    + [(name, pa.string()) for name in ("prompt", "completion")]
-    + [(name, pa.list_(pa.int32())) for name in ("input_ids", "labels")]
-)
 _TABLE_ROWS = 2**15
+# Sizes of chunks are chosen for prompts of up to this many digits, and shrink beyond it.
+_SHORT_PROMPT = 2 * INT64_DIGITS
+_MAX_STORED_DIGITS = 2**30
 
 
 class Corpus:
-    """The splits of one config."""
+    """The splits of one config.
 
-    def __init__(self, name: str, seed: int = 0, mix: TrainingMix | None = None) -> None:
+    Args:
+        task: The user's, or by default the built-in one that `name` states.
+        given: Splits that are not generated.
+        symbols: By default, those of the task's prompt.
+        checks_size: Whether to refuse a `train` that the source cannot fill.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        seed: int = 0,
+        mix: TrainingMix | None = None,
+        task: Task | None = None,
+        given: Mapping[str, Problems] | None = None,
+        symbols: tuple[str, ...] | None = None,
+        checks_size: bool = True,
+    ) -> None:
         self.config = config = CorpusConfig.parse(name)
-        self.numerals = config.numerals
-        self.seed = seed
-        self._sampler = (
-            FixedWidth(
-                self.numerals.widths, config.mask, config.simple_percent, seed, config.nomirror, mix or TrainingMix()
+        self.seed, self.task, self.given = seed, task or config.built_in_task(), given or {}
+        if symbols is None:
+            symbols = symbols_in([self.task.write(["0"] * self.task.operand_count)])
+        self.numerals = replace(config.numerals, symbols=symbols)
+        self._source = self._source_with(mix or TrainingMix())
+        self._seen: Callable[[int | None], Problems] | None = None
+        self.train_rows = config.train_rows or (self._source.capacity if config.task == FILE else None)
+        if checks_size:
+            self._check_size()
+
+    def _source_with(self, mix: TrainingMix) -> Source:
+        config, count = self.config, self.task.operand_count
+        generated: Source | None
+        if config.task == FILE:
+            generated = None
+        elif widths := self.numerals.widths:
+            if count != 2 or not self.task.takes_zero:
+                raise InputError(f"fixed widths are for two operands that may be zero, and so not for {self.task.noun}")
+            generated = FixedWidth(widths, config.mask, config.simple_percent, self.seed, config.nomirror, mix)
+        elif count == 2 and config.longest <= INT64_DIGITS:
+            generated = LengthGrid(config.longest, self.seed, config.nomirror)
+        elif config.nomirror:
+            raise InputError(f"_nomirror needs two operands of at most {INT64_DIGITS} digits, or fixed widths")
+        else:
+            generated = SampledGrid(count, config.longest, self.seed)
+        return generated if generated and not self.given else GivenProblems(self.given, generated)
+
+    def _check_size(self) -> None:
+        rows, capacity, name = self.config.train_rows or 0, self._source.capacity, self.config.name
+        if rows > capacity:
+            scale = capacity.bit_length() - 1
+            raise InputError(
+                f"config {name!r} is impossible: only {capacity:,} problems exist for it to train on; "
+                f"try {replace(self.config, scale=scale).name!r} (--scale {scale})"
             )
-            if self.numerals.widths
-            else LengthGrid(config.longest, seed, config.nomirror)
-        )
-        capacity = self._sampler.capacity
-        if config.train_rows and config.train_rows > capacity:
-            largest = replace(config, scale=capacity.bit_length() - 1).name
-            raise InputError(f"config {name!r} is impossible: only {capacity:,} problems exist for it; try {largest!r}")
+        if rows * self.prompt_size > _MAX_STORED_DIGITS:
+            raise InputError(f"config {name!r} would not fit in memory; use fewer rows, or --scale stream")
+
+    def with_mix(self, mix: TrainingMix) -> "Corpus":
+        other = copy(self)
+        other._source = self._source_with(mix)
+        return other
+
+    def with_train(self, seen: Callable[[int | None], Problems]) -> "Corpus":
+        """The same corpus, with `seen(limit)` as its `train`."""
+        other = copy(self)
+        other._seen = seen
+        return other
+
+    @cached_property
+    def longest(self) -> int:
+        """The most digits of an operand in training."""
+        return self.given["train"].longest() if "train" in self.given else self.config.longest
+
+    @cached_property
+    def prompt_size(self) -> int:
+        """About the most digits, or for a file the most characters, in a prompt."""
+        written = [len(prompt) for own in self.given.values() if own.prompts is not None for prompt in own.prompts]
+        longest = max([self.config.longest, *(own.longest() for own in self.given.values())])
+        return max(written) if written else self.task.operand_count * longest
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the code that makes the rows, the user's included."""
+        own = f"{self.task.source_hash}/{self.task.noun}"
+        return hashlib.sha256(f"{code_fingerprint()}/{own}".encode()).hexdigest()[:16]
+
+    def rows_at_once(self, short_rows: int) -> int:
+        """How many rows take the memory of `short_rows` rows of short operands."""
+        return max(1, short_rows * _SHORT_PROMPT // max(_SHORT_PROMPT, self.prompt_size))
 
     @property
     def splits(self) -> list[str]:
         """The splits that have an end, and any rows."""
-        return ["train"] * bool(self.config.train_rows) + self._sampler.held_out_splits
+        return (["train"] if self.train_rows else []) + self._source.held_out_splits
 
     def check_split(self, split: str) -> None:
         if split not in ("train", *self.splits):
             raise unknown(f"split of {self.config.name}", split, self.splits)
 
+    def check_any_length(self) -> None:
+        """Refuse a corpus for which new problems of a chosen length cannot be made."""
+        if self.numerals.widths:
+            raise InputError(f"{self.config.name} pads its operands to fixed widths, so it cannot be scored by length")
+        if self.task.name == FILE:
+            raise InputError("new problems need a task, and this run has only its file's answers; use --test_file")
+
     def problems(self, split: str, limit: int | None = None) -> Problems:
         """A split, or its first `limit` rows."""
         self.check_split(split)
         if split != "train":
-            return self._sampler.held_out(split, limit)
-        if rows := self.config.train_rows:
-            return self._sampler.train(min(rows, limit or rows))
+            return self.solved(self._source.held_out(split, limit))
+        if self._seen:
+            return self._seen(limit)
+        if self.train_rows:
+            return self.solved(self._source.train(min(self.train_rows, limit or self.train_rows)))
         if limit is None:
             raise InputError(f"the training split of {self.config.name} has no end; set --max_eval_samples")
         return self.stream(0, limit)
 
     def stream(self, start: int, stop: int) -> Problems:
-        return self._sampler.stream(start, stop)
+        return self.solved(self._source.stream(start, stop))
+
+    def solved(self, problems: Problems) -> Problems:
+        """With their answers, unless column arithmetic will give those faster than they can be stored."""
+        if problems.answers is not None or self._is_done_in_columns(problems):
+            return problems
+        if self.task.solve is None:
+            raise InputError(
+                f"these problems need your function {self.task.noun}, and opening a run never imports code; "
+                f"name it with --task FILE.py:{self.task.noun}"
+            )
+        return replace(problems, answers=np.array(list(map(self.task.answer, problems.rows())), object))
+
+    def _is_done_in_columns(self, problems: Problems) -> bool:
+        are_short = all(column.dtype == np.int64 for column in problems.operands)
+        return bool(self.task.on_paper and problems.answers is None and are_short)
+
+    def prompts(self, problems: Problems) -> list[str]:
+        """As a person writes them, without padding."""
+        return list(map(self.task.write, problems.rows()) if problems.prompts is None else problems.prompts)
+
+    def example_prompt(self) -> str:
+        return str(self.numerals.texts(self.encode(self.problems("test", 1)))[0][0].as_py())
 
     def encode(self, problems: Problems) -> Rows:
-        return self.numerals.encode(problems, self.config.operation)
+        numerals, task = self.numerals, self.task
+        numerals.check_fits(problems)
+        if self._is_done_in_columns(problems):
+            return numerals.encode_columns(problems, task)
+        answers = self.solved(problems).answers
+        assert answers is not None
+        if not (widths := numerals.widths):
+            return numerals.encode_texts(self.prompts(problems), answers)
+        prompts = (task.write(list(map(numerals.padded, map(str, row), widths))) for row in problems.rows())
+        return numerals.encode_texts(prompts, answers, task.on_paper.answer_width(*widths) if task.on_paper else 0)
+
+    def columns(self, problems: Problems) -> dict[str, pa.Array]:
+        """The columns that every table of problems starts with. Numbers are strings, since they overflow."""
+        columns = {
+            name: pa.array(map(str, own), pa.string()) if own.dtype == object else pa.array(own).cast(pa.string())
+            for name, own in zip(operand_names(len(problems.operands)), problems.operands, strict=True)
+        }
+        if self.task.on_paper and self._is_done_in_columns(problems):
+            columns["answer"] = to_decimals(*self.task.on_paper.apply(problems.a, problems.b))
+        else:
+            columns["answer"] = pa.array(self.solved(problems).answers, pa.string())
+        a_digits, b_digits = problems.digits()
+        return columns | {"a_digits": pa.array(a_digits, pa.int32()), "b_digits": pa.array(b_digits, pa.int32())}
+
+    @property
+    def schema(self) -> pa.Schema:
+        """That of `tables`."""
+        return pa.schema(
+            [
+                (name, pa.string())
+                for name in (*operand_names(self.task.operand_count * (self.config.task != FILE)), "answer")
+            ]
+            + [(name, pa.int32()) for name in ("a_digits", "b_digits")]
+            + [(name, pa.string()) for name in ("prompt", "completion")]
+            + [(name, pa.list_(pa.int32())) for name in ("input_ids", "labels")]
+        )
+
+    def chunks(self, problems: Problems, short_rows: int) -> Iterator[Problems]:
+        size = self.rows_at_once(short_rows)
+        return (problems[start : start + size] for start in range(0, len(problems), size))
 
     def tables(self, problems: Problems) -> Iterator[pa.Table]:
-        """The problems with every column of SCHEMA, a bounded number of rows at a time."""
-        for start in range(0, len(problems), _TABLE_ROWS):
-            part = problems[start : start + _TABLE_ROWS]
+        """The problems with their text and tokens, a bounded number of rows at a time."""
+        for part in self.chunks(problems, _TABLE_ROWS):
             rows = self.encode(part)
             used, starts = rows.ids != GAP, offsets(rows.lengths)
             ids = rows.ids[used].astype(np.int32)
             columns = [
-                *part.columns(self.config.operation).values(),
+                *self.columns(part).values(),
                 *self.numerals.texts(rows),
                 pa.ListArray.from_arrays(starts, ids),
                 pa.ListArray.from_arrays(starts, np.where(rows.is_prompt[used], IGNORE, ids)),
             ]
-            yield pa.table(columns, schema=SCHEMA)
+            yield pa.table(columns, schema=self.schema)
+
+
+def corpus_for(name: str, seed: int, task: TaskName | None) -> Corpus:
+    """A config's corpus, with `task` in place of its own if there is one."""
+    if task is None:
+        return Corpus(name, seed)
+    loaded = task_named(task)
+    return Corpus(renamed(name, {"operation": loaded.name}), seed, task=loaded)
 
 
 def count_mirrors(test: Problems, train: Problems) -> int:
-    """How many test pairs (a, b) have (b, a) in `train`. Pairs are compared by a 64-bit hash."""
-    seen = np.sort(hashed(0, train.a, train.b))
-    mirrors = hashed(0, test.b, test.a)
+    """How many test problems have their operands in `train` in reverse order, as far as a 64-bit hash tells."""
+    seen = np.sort(hashed(0, *train.operands))
+    mirrors = hashed(0, *test.operands[::-1])
     return int((seen[np.searchsorted(seen, mirrors) % len(seen)] == mirrors).sum())
 
 

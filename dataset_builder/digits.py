@@ -11,9 +11,10 @@ from numeral_arith.dataset_builder.randomness import Ints
 
 Digits = NDArray[np.int16]
 
-# Operands are int64.
-MAX_DIGITS = 18
-_POWERS = 10 ** np.arange(MAX_DIGITS + 1, dtype=np.int64)
+MAX_DIGITS = 2000
+# Operands of up to this many digits are int64, which the vectorised code needs. Longer ones are Python's integers.
+INT64_DIGITS = 18
+_POWERS = 10 ** np.arange(INT64_DIGITS + 1, dtype=np.int64)
 
 
 def digit_counts(values: Ints) -> Ints:
@@ -22,6 +23,8 @@ def digit_counts(values: Ints) -> Ints:
     >>> digit_counts(np.array([0, 9, 10, 999])).tolist()
     [1, 1, 2, 3]
     """
+    if values.dtype == object:
+        return np.array([len(str(value)) for value in values], np.int64)
     return np.maximum(np.searchsorted(_POWERS, values, side="right"), 1)
 
 
@@ -31,12 +34,23 @@ def to_digits(values: Ints, width: int | None = None) -> Digits:
     >>> to_digits(np.array([120, 7])).tolist()
     [[0, 2, 1], [7, 0, 0]]
     """
-    digits = np.empty((width or len(str(values.max(initial=0))), len(values)), np.int16)
+    width = width or len(str(values.max(initial=0)))
+    if values.dtype == object:
+        text = "".join(str(value)[::-1].ljust(width, "0")[:width] for value in values)
+        return np.frombuffer(text.encode(), np.uint8).reshape(-1, width).astype(np.int16) - ord("0")
+    digits = np.empty((width, len(values)), np.int16)
     for place in range(len(digits)):
         higher = values // 10
         digits[place] = values - 10 * higher
         values = higher
     return digits.T
+
+
+def from_digits(digits: NDArray[np.integer]) -> Ints:
+    """The inverse of `to_digits`."""
+    if digits.shape[1] <= INT64_DIGITS:
+        return digits.astype(np.int64) @ _POWERS[: digits.shape[1]]
+    return np.array([int(row.tobytes()) for row in (digits[:, ::-1] + ord("0")).astype(np.uint8)], object)
 
 
 def significant(digits: Digits) -> Ints:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
-from numeral_arith.dataset_builder.corpus import SCHEMA, Corpus, code_fingerprint, count_mirrors
+from numeral_arith.dataset_builder.corpus import Corpus, count_mirrors
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.files import replacing
 
@@ -71,7 +71,7 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
 
 
 def _shards(corpus: Corpus, split: str, problems: Problems) -> dict[str, Problems]:
-    stem = f"data/{corpus.config.family}/seed{corpus.seed}-{code_fingerprint()[:8]}/{split}"
+    stem = f"data/{corpus.config.family}/seed{corpus.seed}-{corpus.fingerprint[:8]}/{split}"
     if split != "train":
         return {f"{stem}.parquet": problems}
     cuts = [0, *(2**scale for scale in range(_SMALLEST_SHARED_SCALE, len(problems).bit_length() - 1)), len(problems)]
@@ -83,7 +83,7 @@ def _ensure(path: Path, expected: str | None, corpus: Corpus, problems: Problems
         return expected
     # Operands and answers hardly repeat, so a dictionary would only slow their columns down.
     repetitive = ["a_digits", "b_digits", "input_ids.list.element", "labels.list.element"]
-    with replacing(path) as scratch, pq.ParquetWriter(scratch, SCHEMA, use_dictionary=repetitive) as writer:
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, corpus.schema, use_dictionary=repetitive) as writer:
         for table in corpus.tables(problems):
             writer.write_table(table)
     return _sha256(path)

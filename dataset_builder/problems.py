@@ -1,67 +1,78 @@
-"""Operand pairs, before any choice of how to write them."""
+"""Problems, before any choice of tokens."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from numeral_arith.dataset_builder.digits import MAX_DIGITS, digit_counts, to_decimals
+from numeral_arith.dataset_builder.digits import INT64_DIGITS, digit_counts
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS, Operation
-from numeral_arith.errors import InputError
 
-_PROBLEM = re.compile(r"\s*([0-9]+)\s*([-+*x])\s*([0-9]+)\s*(?:=\s*)?")
+Texts = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
 class Problems:
-    a: Ints
-    b: Ints
+    # A column for each operand: int64 where that holds them, and otherwise Python's integers.
+    operands: tuple[Ints, ...]
+    # Decimal strings, unless the task's column arithmetic is to work them out.
+    answers: Texts | None = None
+    # A file's own text, in place of operands.
+    prompts: Texts | None = None
 
-    def __len__(self) -> int:
-        return len(self.a)
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], count: int) -> "Problems":
+        columns = list(zip(*rows, strict=True)) or [()] * count
+        return cls(
+            tuple(np.array(own, np.int64 if max(own, default=0) < 10**INT64_DIGITS else object) for own in columns)
+        )
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Problems":
-        return Problems(self.a[rows], self.b[rows])
+    @classmethod
+    def written(cls, prompts: Sequence[str], answers: Sequence[str]) -> "Problems":
+        return cls((), np.array(answers, object), np.array(prompts, object))
 
     @classmethod
     def join(cls, parts: Sequence["Problems"]) -> "Problems":
-        return cls(np.concatenate([part.a for part in parts]), np.concatenate([part.b for part in parts]))
+        """For problems that are operands alone."""
+        return cls(tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True))))
 
-    def columns(self, operation: Operation) -> dict[str, pa.Array]:
-        """The columns that every table of problems starts with. Numbers are strings, since products overflow."""
-        return {
-            "a": pa.array(self.a).cast(pa.string()),
-            "b": pa.array(self.b).cast(pa.string()),
-            "answer": to_decimals(*operation.apply(self.a, self.b)),
-            "a_digits": pa.array(digit_counts(self.a), pa.int32()),
-            "b_digits": pa.array(digit_counts(self.b), pa.int32()),
-        }
+    def __len__(self) -> int:
+        return len(self.operands[0] if self.prompts is None else self.prompts)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Problems":
+        answers, prompts = (None if texts is None else texts[rows] for texts in (self.answers, self.prompts))
+        return Problems(tuple(column[rows] for column in self.operands), answers, prompts)
+
+    @property
+    def a(self) -> Ints:
+        return self.operands[0]
+
+    @property
+    def b(self) -> Ints:
+        return self.operands[1]
+
+    def rows(self) -> list[tuple[int, ...]]:
+        return list(zip(*(column.tolist() for column in self.operands), strict=True))
+
+    def digits(self) -> tuple[Ints, Ints]:
+        """The length of each first operand, and of the longest other one, or 0 if there is none."""
+        if self.prompts is None:
+            first, *others = map(digit_counts, self.operands)
+            return first, np.maximum.reduce([np.zeros_like(first), *others])
+        lengths = [[len(number) for number in re.findall("[0-9]+", prompt)] or [0] for prompt in self.prompts]
+        pairs = np.array([(own[0], max(own[1:], default=0)) for own in lengths], np.int64).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1]
+
+    def longest(self) -> int:
+        return int(np.maximum(*self.digits()).max(initial=0))
 
 
-def parse_problems(texts: Iterable[str], operation: Operation) -> Problems:
-    """Read problems such as `12+23`, `12 * 23 =` or `12x23`, all of one operation.
-
-    >>> parse_problems(["12 + 023="], OPERATIONS["add"])
-    Problems(a=array([12]), b=array([23]))
+def operand_names(count: int) -> list[str]:
     """
-    pairs = []
-    for text in texts:
-        shown = repr(text if len(text) <= 60 else text[:57] + "...")
-        match = _PROBLEM.fullmatch(text)
-        if match is None:
-            raise InputError(f"cannot read {shown}; write two whole numbers without signs, as 12{operation.symbol}23")
-        symbol = match[2].replace("x", "*")
-        if symbol != operation.symbol:
-            asked = next(other.noun for other in OPERATIONS.values() if other.symbol == symbol)
-            raise InputError(f"{shown} is {asked}, but this model learnt {operation.noun}, as 12{operation.symbol}23")
-        operands = [operand.lstrip("0") or "0" for operand in (match[1], match[3])]
-        if max(map(len, operands)) > MAX_DIGITS:
-            raise InputError(f"{shown} is too long: an operand has at most {MAX_DIGITS} digits")
-        pairs.append([int(operand) for operand in operands])
-    a, b = np.array(pairs, np.int64).reshape(-1, 2).T
-    return Problems(a, b)
+    >>> operand_names(28)[:3], operand_names(28)[-3:]
+    (['a', 'b', 'c'], ['z', 'operand27', 'operand28'])
+    """
+    return [chr(ord("a") + index) if index < 26 else f"operand{index + 1}" for index in range(count)]

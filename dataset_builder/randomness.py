@@ -15,6 +15,7 @@ Ints = NDArray[np.int64]
 # Indices stay below this, although the largest cells hold more pairs.
 MAX_INDEX = 2**62
 _ROUNDS = 6
+_PRIME = 2**61 - 1
 
 
 def make_key(*parts: object) -> int:
@@ -26,6 +27,9 @@ def hashed(key: int, *columns: Ints) -> NDArray[np.uint64]:
     """Hash the columns row by row, with SplitMix64's mixing function."""
     state = np.full(1, key, np.uint64)
     for column in columns:
+        if column.dtype == object:
+            # This leaves every operand that fits int64 as it is.
+            column = column % _PRIME
         state = state + column.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -71,3 +75,21 @@ class PairShuffle:
             y = (y - uniform(make_key(self.key, turn, "y"), self.columns, x)) % self.columns
             x = (x - uniform(make_key(self.key, turn, "x"), self.rows, y)) % self.rows
         return np.minimum(np.minimum(x, MAX_INDEX // self.columns + 1) * self.columns + y, MAX_INDEX)
+
+
+def shuffled_index(key: int, rows: int, columns: int, index: int) -> int:
+    """`PairShuffle` for one index and Python's integers: a permutation of range(rows x columns), however large.
+
+    >>> sorted(shuffled_index(1, 2, 3, index) for index in range(6))
+    [0, 1, 2, 3, 4, 5]
+    """
+    size = max(rows, columns).bit_length() // 8 + 9
+
+    def draw(turn: int, value: int) -> int:
+        return int.from_bytes(hashlib.shake_128(b"%d/%d/%b" % (key, turn, value.to_bytes(size))).digest(size))
+
+    x, y = divmod(index, columns)
+    for turn in range(0, _ROUNDS, 2):
+        x = (x + draw(turn, y)) % rows
+        y = (y + draw(turn + 1, x)) % columns
+    return x * columns + y

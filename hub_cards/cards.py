@@ -1,5 +1,6 @@
 """Render the cards. Their YAML headers are dumped from data, never templated, so no value can break them."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -65,7 +66,8 @@ def model_card(
     split = "test" if "test" in results["cells"] else next(iter(results["cells"]))
     grid = {(cell["a_digits"], cell["b_digits"]): cell["exact_match_accuracy"] for cell in results["cells"][split]}
     values |= {"parent": parent, "parent_is_local": parent_is_local, "source": repo_id or "."}
-    return _card(header, "model.md.jinja", **results, **values, grid=grid, grid_split=split)
+    values |= {"overlap": results.get("overlap"), "binned": "bin_digits" in results["cells"][split][0]}
+    return _card(header, "model.md.jinja", **{**results, **values}, grid=grid, grid_split=split)
 
 
 def tokenizer_card(base: int, repo_id: str, example: str, tokens: Sequence[int]) -> str:
@@ -111,4 +113,5 @@ def _code(text: str) -> str:
     return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
 
 
+_TEMPLATES.filters["python_text"] = lambda text: json.dumps(text, ensure_ascii=False)
 _TEMPLATES.filters |= {"code": _code, "shell_block": lambda text: f"{_fence(text, 3)}sh\n{text}\n{_fence(text, 3)}"}

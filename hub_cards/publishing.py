@@ -21,7 +21,7 @@ MARKER = ".numeral-arith"
 _SEEDED = {".gitattributes"}
 _SEEDED_IN_A_SPACE = {*_SEEDED, "README.md", "index.html", "style.css"}
 # Files of ours whose names can change between uploads. Anything else that the owner has added stays.
-_REPLACED = ("data/*", "predictions/*", "model*.safetensors*", "vocabulary_mapping.json")
+_REPLACED = ("data/*", "predictions/*", "model*.safetensors*", "vocabulary_mapping.json", "task.json", "lengths.json")
 
 
 @dataclass(frozen=True)

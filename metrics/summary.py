@@ -9,6 +9,7 @@ import pyarrow as pa
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.per_row import Comparison, Flags, error_means
 
+_MOST_LENGTHS = 20
 # For each mean that `summarize` gives, whether more is better.
 GREATER_IS_BETTER = {
     "exact_match_accuracy": True,
@@ -50,13 +51,24 @@ def summarize(scores: pa.Table) -> dict[str, Any]:
 
 
 def summarize_cells(scores: pa.Table) -> list[dict[str, Any]]:
-    """`summarize` for each pair of `a_digits` and `b_digits` that occurs."""
+    """`summarize` for each pair of `a_digits` and `b_digits` that occurs.
+
+    Long operands fall into bins of `bin_digits`, and a cell then gives the lengths at which its bins end.
+    """
     a_digits, b_digits = scores["a_digits"].to_numpy(), scores["b_digits"].to_numpy()
+    width = -(-int(max(a_digits.max(), b_digits.max(), 1)) // _MOST_LENGTHS)
+    a_digits, b_digits = a_digits + -a_digits % width, b_digits + -b_digits % width
+    binned = {"bin_digits": width} if width > 1 else {}
     cells = a_digits.astype(np.int64) * (b_digits.max() + 1) + b_digits
     order = cells.argsort(kind="stable")
     numbers = scores.select([field.name for field in scores.schema if not pa.types.is_string(field.type)])
     return [
-        {"a_digits": int(a_digits[rows[0]]), "b_digits": int(b_digits[rows[0]]), **summarize(numbers.take(rows))}
+        {
+            "a_digits": int(a_digits[rows[0]]),
+            "b_digits": int(b_digits[rows[0]]),
+            **binned,
+            **summarize(numbers.take(rows)),
+        }
         for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
     ]
 

@@ -6,14 +6,15 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
-from transformers import LlamaConfig
+from transformers import AutoConfig, LlamaConfig, TrainerCallback
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.models.shapes import model_config
+from numeral_arith.trainer_scripts.settings.groups import ModelSettings
 from numeral_arith.trainer_scripts.settings.sources import resolve
 
 ROOT = Path(__file__).parent.parent
@@ -27,6 +28,7 @@ QUICK = {
     "max_eval_samples": 20,
 }
 FAMILIES = ("tiny-neox", "parallel-neox", "tiny-gpt2", "llama")
+OTHER_FAMILIES = ("qwen2", "gemma2", "phi", "opt", "gptj", "mamba")
 
 
 def flags(settings):
@@ -60,7 +62,7 @@ def read_csv(path):
 
 
 def problems_of(*pairs):
-    return Problems(*np.array(pairs, np.int64).T)
+    return Problems.of(pairs, 2)
 
 
 def pairs_of(problems):
@@ -76,19 +78,28 @@ def model_source(family, folder):
         config = random_model("tiny-neox", "base10_add_2p5", folder).config
         config.use_parallel_residual = True
         config.save_pretrained(folder / family)
+    elif family in OTHER_FAMILIES:
+        config = AutoConfig.for_model(family)
+        config.update({name: 0.0 for name in ("dropout", "resid_pdrop") if hasattr(config, name)})
+        config.save_pretrained(folder / family)
+        heads = {} if family == "mamba" else {"num_attention_heads": 2}
+        model_config(ModelSettings(str(folder / family), num_hidden_layers=2, hidden_size=16, **heads)).save_pretrained(
+            folder / family
+        )
     else:
         return family
     return str(folder / family)
 
 
-def random_model(family, config, folder, **settings):
+def random_model(family, corpus, folder, positions=0, **settings):
+    corpus = Corpus(corpus) if isinstance(corpus, str) else corpus
     settings = {
         "model_name_or_path": model_source(family, folder),
         "init": "scratch",
         "initializer_range": 0.2,
     } | settings
     torch.manual_seed(0)
-    return build_model(resolve(settings), Corpus(config).numerals)[0]
+    return build_model(resolve(settings).model, corpus.numerals, positions)[0]
 
 
 def weights(folder):
@@ -98,3 +109,15 @@ def weights(folder):
 def snapshot(folder):
     """Every file's content and modification time."""
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path(folder).rglob("*") if path.is_file()}
+
+
+class KeepGradients(TrainerCallback):
+    def on_pre_optimizer_step(self, *_, model, **__):
+        self.gradients = {name: parameter.grad.clone() for name, parameter in model.named_parameters()}
+
+
+def plain_loss(model, rows):
+    """Transformers' own loss on a padded batch, with every logit."""
+    ids = torch.from_numpy(rows.ids).long()
+    labels = ids.masked_fill(torch.from_numpy(rows.is_prompt) | (ids < 0), -100)
+    return model(input_ids=ids.clamp(min=0), attention_mask=ids >= 0, labels=labels).loss

@@ -10,7 +10,8 @@ from accelerate import DistributedType, PartialState
 from accelerate.state import AcceleratorState
 from transformers import TrainerCallback
 
-from numeral_arith.trainer_scripts.settings.sources import parse_command_line, resolve
+from numeral_arith.trainer_scripts.settings.flags import parse_command_line
+from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training import arguments
 from numeral_arith.trainer_scripts.training import whole_run as training
 

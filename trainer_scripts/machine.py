@@ -1,16 +1,14 @@
 """Choices that follow the hardware. None of them is part of a run's identity."""
 
-import ctypes
+import logging
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import psutil
 import torch
-from transformers import PreTrainedConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from numeral_arith.errors import InputError
@@ -18,16 +16,6 @@ from numeral_arith.errors import InputError
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each freed activation back to the kernel, only to fault it in again on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(mmap_threshold, 2**30)
 
 
 @contextmanager
@@ -40,21 +28,29 @@ def without_weight_bars() -> Iterator[None]:
         set_tqdm_hook(previous)
 
 
+@contextmanager
+def without_mask_advice() -> Iterator[None]:
+    """GPT-2 sees padding and recommends a mask. Padded rows need none, and it would let packed ones see each other."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "recommend passing in an `attention_mask`" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+
+
 def is_first_rank() -> bool:
     return int(os.environ.get("RANK", 0)) == 0
 
 
-def check_memory(config: PreTrainedConfig, bytes_per_weight: int) -> None:
-    """Refuse a model whose blocks alone cannot fit in this machine's memory, before the system kills the process."""
-    if default_device().type != "cpu":
-        return
-    width = config.hidden_size
-    inner = getattr(config, "intermediate_size", None) or getattr(config, "n_inner", None) or 4 * width
-    needed, present = (
-        bytes_per_weight * config.num_hidden_layers * width * (4 * width + 2 * inner),
-        psutil.virtual_memory().total,
-    )
-    if needed > present:
+def check_memory(parameters: int, bytes_per_weight: int) -> None:
+    """Refuse a model that cannot fit in this machine's memory, before the system kills the process."""
+    needed, present = bytes_per_weight * parameters, psutil.virtual_memory().total
+    if default_device().type == "cpu" and needed > present:
         raise InputError(
             f"this model needs over {needed / 1e9:,.0f} GB of memory, but there are {present / 1e9:.0f}; shrink it"
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import cast
 
-from numeral_arith.analysis.answers.columns import check_roles, find_columns, leaf
+from numeral_arith.analysis.answers.columns import check_roles, find_columns
 from numeral_arith.analysis.answers.joining import ProblemFile
 from numeral_arith.analysis.answers.marks import are_marks, marks_column
 from numeral_arith.analysis.answers.notes import Notes
@@ -15,6 +15,7 @@ from numeral_arith.analysis.answers.samples import one_sample_a_row, problem_ide
 from numeral_arith.analysis.answers.selection import OtherRows, Where, where_hint
 from numeral_arith.errors import InputError
 from numeral_arith.tables.blocks import MAX_CELL, Block
+from numeral_arith.tables.names import leaf
 from numeral_arith.tables.reading import Source, read_blocks
 
 # lm-evaluation-harness logs a choice's log likelihood, and whether it is the greedy one.
@@ -135,7 +136,9 @@ def _batch(block: Block, columns: Mapping[str, str], identity: Sequence[str]) ->
     batch = Batch(block, columns, cells, problems, scattered=bool(identity))
     for role, texts in cells.items():
         if max(map(len, texts)) > MAX_CELL:
-            raise batch.fault(role, texts.index(max(texts, key=len)), f"has over {MAX_CELL:,} characters")
+            raise batch.fault(
+                role, texts.index(max(texts, key=len)), f"has over {MAX_CELL:,} characters, the limit for a cell"
+            )
     return batch
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from numeral_arith.errors import InputError, nearest
+from numeral_arith.errors import InputError
+from numeral_arith.tables.names import column_named, key, leaf, listed, named_like
 
 # The usual names of each role, without case, spaces or punctuation. An earlier one wins.
 _USUAL = {
@@ -104,42 +105,5 @@ def candidates(role: str, free: Sequence[str], names: Sequence[str]) -> Iterator
         yield from (name for name in nested if name.endswith(".user"))
 
 
-def named_like(usual: Sequence[str], names: Sequence[str], nested: bool = True) -> Iterator[str]:
-    """The columns with one of the `usual` names. With `nested`, `doc.answer` counts as `answer` too."""
-    for spelling in (key, leaf) if nested else (key,):
-        keys = list(map(spelling, names))
-        for wanted in usual:
-            if wanted in keys:
-                yield _only([name for name, own in zip(names, keys, strict=True) if own == wanted])
-
-
-def column_named(name: str, names: Sequence[str]) -> str:
-    """The column that a user means."""
-    matches = [own for own in names if own.strip() == name] or [own for own in names if key(own) == key(name)]
-    if not matches:
-        raise InputError(f"it has no column {name!r}; did you mean {nearest(name, names or [''])!r}? {listed(names)}")
-    return _only(matches)
-
-
-def key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def leaf(name: str) -> str:
-    return key(name.rsplit(".", 1)[-1])
-
-
-def listed(names: Sequence[str]) -> str:
-    return f"Its columns: {', '.join(repr(name[:60]) for name in names[:20])}"
-
-
 def _parents(name: str) -> list[str]:
     return list(map(key, name.split(".")[:-1]))
-
-
-def _only(matches: Sequence[str]) -> str:
-    if len(matches) > 1:
-        raise InputError(
-            f"the columns {matches[0]!r} and {matches[1]!r} could both be meant; name one with its flag, or rename one"
-        )
-    return matches[0]

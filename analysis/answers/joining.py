@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from numeral_arith.analysis.answers.columns import candidates, find_columns, key, listed, named_like, states_a_truth
+from numeral_arith.analysis.answers.columns import candidates, find_columns, states_a_truth
 from numeral_arith.errors import InputError
 from numeral_arith.tables.blocks import Block, Cell
+from numeral_arith.tables.names import key, listed, named_like
 from numeral_arith.tables.reading import Source, read_blocks, source_name
 
 ID_NAMES = ("customid", "problemid", "questionid", "taskid", "docid", "id", "key", "idx", "index")

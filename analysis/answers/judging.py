@@ -1,6 +1,5 @@
 """From a batch of cells to a table of scored rows: the problem, the truth, the model's number and each metric."""
 
-import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,15 +9,16 @@ import pyarrow.compute as pc
 
 from numeral_arith.analysis.answers.answer_files import Batch
 from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
-from numeral_arith.analysis.answers.columns import leaf
 from numeral_arith.analysis.answers.notes import Notes
+from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.wording import operation_spelt, read_problem
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.summary import score_rows
+from numeral_arith.tables.names import leaf
 from numeral_arith.tables.numbers import SCIENTIFIC, is_plain, read_stated
 
-MAX_OPERAND_DIGITS = 1000
-_EXACTLY: dict[str, Callable[[int, int], int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_EXACTLY = {name: task.solve for name, task in OPERATIONS.items() if task.solve}
 _OTHER_OPERATION = re.compile(r"(?i)div|quot|mod|rem|pow|exp|gcd|lcm|root|sqrt|m(?:ax|in)\b|comp|[/%^\u00f7]|\*\*")
 _OTHER_PROBLEM = re.compile(r"\d\s*+(?:[/%^\u00f7]|\*\*|\\div|mod(?:ulo)?|divided by)\s*+\d")
 _LONGEST_PROBLEM = 20_000
@@ -144,10 +144,10 @@ def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column]:
                 "problem", index, "is not a problem like 12+23 or 12 plus 23, and there are no references"
             )
     for role, operands in (("a", a), ("b", b)):
-        if max(map(len, filter(None, operands)), default=0) > MAX_OPERAND_DIGITS:
-            index = next(index for index, own in enumerate(operands) if len(own or "") > MAX_OPERAND_DIGITS)
+        if max(map(len, filter(None, operands)), default=0) > MAX_DIGITS:
+            index = next(index for index, own in enumerate(operands) if len(own or "") > MAX_DIGITS)
             source = next(own for own in (role, "operands", "problem") if own in batch.cells)
-            raise batch.fault(source, index, f"has over {MAX_OPERAND_DIGITS:,} digits in an operand")
+            raise batch.fault(source, index, f"has over {MAX_DIGITS:,} digits, the limit for an operand")
     return a, b, operations
 
 

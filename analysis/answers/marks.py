@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from numeral_arith.analysis.answers.columns import leaf
 from numeral_arith.tables.blocks import Block, Cell
+from numeral_arith.tables.names import leaf
 
 _NAMES = ("exactmatch", "iscorrect", "correct", "correctness", "em", "acc", "accuracy", "passed", "score", "reward")
 _MARKS = {

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from numeral_arith.analysis.answers.columns import key
 from numeral_arith.analysis.answers.joining import ID_NAMES
 from numeral_arith.tables.blocks import Block, Cell
+from numeral_arith.tables.names import key
 
 _SAMPLE_NAMES = "sample sampleid sampleidx sampleindex samplenumber attempt trial epoch repeat rollout".split()  # noqa: SIM905
 _USUAL_K = (1, 2, 4, 5, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)

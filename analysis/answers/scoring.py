@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from numeral_arith.analysis.answers.answer_files import AnswerTable, Batch
 from numeral_arith.analysis.answers.answer_text import AnswerReader
-from numeral_arith.analysis.answers.columns import TRUTHS_TOO, leaf
+from numeral_arith.analysis.answers.columns import TRUTHS_TOO
 from numeral_arith.analysis.answers.examples import Examples, shown
 from numeral_arith.analysis.answers.judging import Judge
 from numeral_arith.analysis.answers.marks import MarkTally
@@ -26,6 +26,7 @@ from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
 from numeral_arith.files import user_path
+from numeral_arith.tables.names import leaf
 from numeral_arith.tables.reading import Source, source_name
 
 logger = logging.getLogger(__name__)
@@ -157,5 +158,7 @@ def _groups(batch: Batch, known: Mapping[str, Tally]) -> dict[str, list[int]]:
     for index, text in enumerate(cells):
         rows[labels[text]].append(index)
     if len(rows.keys() | known.keys()) > MAX_GROUPS:
-        raise InputError(f"{batch.names['group']!r} has over {MAX_GROUPS} different values; group by a coarser column")
+        raise InputError(
+            f"{batch.names['group']!r} has over {MAX_GROUPS} values, the limit for groups; group by a coarser column"
+        )
     return rows

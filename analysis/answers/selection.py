@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from numeral_arith.analysis.answers.columns import candidates, column_named, key, leaf
+from numeral_arith.analysis.answers.columns import candidates
 from numeral_arith.analysis.answers.notes import Notes
 from numeral_arith.errors import InputError
 from numeral_arith.tables.blocks import Block, Cell
+from numeral_arith.tables.names import column_named, key, leaf
 
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
 

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
 from numeral_arith.analysis.inside.subtasks import COMPOUND_SUBTASKS, AnswerLabels
-from numeral_arith.dataset_builder.numerals.grouped import Rows
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.models.families import attention_output
 
@@ -47,7 +47,7 @@ def ablation_table(model: PreTrainedModel, labels: AnswerLabels) -> list[dict[st
     `zero` removes the head. `mean` gives it its average output at that position, which removes only what it knew about
     the problem at hand.
     """
-    rows, subtasks = labels.rows, labels.by_subtask()
+    rows, subtasks = labels.rows, labels.by_subtask() or {"whole answer": labels.places >= 0}
 
     def measure() -> dict[str, tuple[float, float]]:
         forced = teacher_forced(model, rows)

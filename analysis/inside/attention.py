@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
-from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, Rows
+from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
+from numeral_arith.dataset_builder.numerals.rows import ANSWER, Rows
+from numeral_arith.dataset_builder.problems import operand_names
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
 
@@ -28,14 +30,12 @@ class Layout:
 
     @classmethod
     def of(cls, labels: AnswerLabels, numerals: NumeralFormat) -> "Layout":
-        ids, places = labels.rows.ids[0, : labels.rows.lengths[0]], labels.places[0]
-        operator, equals = np.flatnonzero(ids >= numerals.numeric_ids)[:2]
-        a, b = np.arange(operator)[::-1], np.arange(operator + 1, equals)[::-1]
-        answer = np.array([np.flatnonzero(places == place)[0] for place in range(places.max() + 1)])
-        names = [numerals.vocabulary[token] for token in ids]
-        for letter, positions in (("a", a), ("b", b), ("A", answer)):
-            for place, position in enumerate(positions):
-                names[position] = f"{letter}{place}"
+        (roles,), (places,) = numerals.layout(labels.rows[:1])
+        names = [numerals.vocabulary[token] for token in labels.rows.ids[0, : labels.rows.lengths[0]]]
+        letters = dict(enumerate(operand_names(max(2, roles.max() + 1)))) | {ANSWER: "A"}
+        for position in np.flatnonzero(roles != -1):
+            names[position] = f"{letters[roles[position]]}{places[position]}"
+        a, b, answer = (np.flatnonzero(roles == role)[places[roles == role].argsort()] for role in (0, 1, ANSWER))
         return cls(a, b, answer, names)
 
 
@@ -62,11 +62,11 @@ def staircase(weights: NDArray[np.float32], layout: Layout) -> dict[str, Any]:
     places = np.arange(len(layout.answer))
     candidates = []
     for operand, positions in (("a", layout.a), ("b", layout.b)):
-        if len(positions) == 1 and max(len(layout.a), len(layout.b)) > 1:
+        if len(positions) <= 1 and max(len(layout.a), len(layout.b)) > 1:
             continue
         for offset in range(1 - len(places), len(positions)):
             steps = places[(places + offset >= 0) & (places + offset < len(positions))]
-            if len(steps) >= min(_MIN_STEPS, len(positions), len(places)):
+            if len(positions) and len(steps) >= min(_MIN_STEPS, len(positions), len(places)):
                 candidates.append((float(writing[steps, positions[steps + offset]].mean()), operand, offset))
     score, operand, offset = max(candidates)
     shares = {

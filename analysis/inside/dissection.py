@@ -1,7 +1,10 @@
 """`numeral-arith dissect`: measure what happens inside a trained model, and hand the numbers to the page."""
 
+import logging
+import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -14,16 +17,20 @@ from numeral_arith.analysis.inside.attention import Layout, mean_attention, stai
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.dissection_page import MARKER, AttentionView, Findings, write_dissection
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.digits import digit_counts
-from numeral_arith.dataset_builder.problems import Problems, parse_problems
+from numeral_arith.dataset_builder.own_data import typed_problems
+from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.errors import InputError
 from numeral_arith.files import check_ours, user_path
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
+from numeral_arith.trainer_scripts.models.families import attention_output
 
 _EXAMPLES = 5
 # Every head costs two passes over these.
 _ABLATION_ROWS = 256
+_LONGEST_ROW = 200
+
+logger = logging.getLogger(__name__)
 
 
 def dissect(
@@ -46,21 +53,26 @@ def dissect(
     check_ours(target, MARKER)
     saved = SavedModel.open(model, attention="eager")
     corpus, network = saved.corpus, saved.model
-    operation = corpus.config.operation
-    asked = parse_problems([problems] if isinstance(problems, str) else problems, operation)
-    sample = corpus.problems(split, max_eval_samples)
+    asked = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
+    knows_answers = asked.answers is None or (corpus.task.solve and asked.prompts is None)
+    asked = corpus.solved(replace(asked, answers=None)) if knows_answers else _as_answered(saved, asked)
+    sample = saved.stored.problems(split, max_eval_samples)
 
-    alike = _of_one_shape(corpus, corpus.problems(split, 100_000))[:_ABLATION_ROWS]
+    alike = _of_one_shape(corpus, saved.stored.problems(split, 100_000))[:_ABLATION_ROWS]
+    if (tokens := corpus.encode(alike[:1]).lengths[0]) > _LONGEST_ROW:
+        raise InputError(f"dissect draws rows of at most {_LONGEST_ROW} tokens, and this run's longest have {tokens}")
+    attention_output(network, 0)
     labels = AnswerLabels.of(corpus, alike)
     layout, average = Layout.of(labels, corpus.numerals), mean_attention(network, labels.rows)
     views = [AttentionView(f"Average of {len(alike)} problems", layout.names, average)]
     examples = asked if len(asked) else alike[:_EXAMPLES]
-    for index, row in enumerate(predictions_table(network, corpus, examples).to_pylist()):
+    for index, row in enumerate(saved.table(examples).to_pylist()):
         rows = corpus.encode(examples[index : index + 1])
-        title = f"{row['a']} {operation.symbol} {row['b']} = {row['answer']}"
+        prompt = re.sub("(=|(?<=[0-9])[-+*])", r" \1 ", corpus.prompts(examples[index : index + 1])[0])
+        title = f"{prompt}{row['answer']}"
         title += "" if row["exact_match"] else f" (the model says {row['prediction'] or 'no number'})"
-        tokens = [corpus.numerals.vocabulary[token] for token in rows.ids[0]]
-        views.append(AttentionView(title, tokens, mean_attention(network, rows)))
+        names = [corpus.numerals.vocabulary[token] for token in rows.ids[0]]
+        views.append(AttentionView(title, names, mean_attention(network, rows)))
 
     ablations = ablation_table(network, labels)
     heads = [
@@ -70,7 +82,8 @@ def dissect(
     # Long chains are rare, so use every prediction that the run stored, if that is more than the sample.
     predictions = saved.folder.predictions(split)
     if predictions is None or len(predictions) < len(sample):
-        predictions = predictions_table(network, corpus, sample, progress=True)
+        predictions = saved.table(sample)
+    on_paper = corpus.task.on_paper
     findings = Findings(
         name=name,
         config=corpus.config.name,
@@ -79,18 +92,28 @@ def dissect(
         views=views,
         heads=heads,
         ablations=ablations,
-        chains=chain_accuracy(predictions, operation),
+        chains=chain_accuracy(predictions, on_paper) if on_paper and sample.prompts is None else [],
         overlap=overlap(corpus.config),
         log=saved.folder.log(),
-        **token_accuracy(network, AnswerLabels.of(corpus, sample)),
+        **token_accuracy(saved.decode, AnswerLabels.of(corpus, sample)),
     )
     return write_dissection(findings, target)
+
+
+def _as_answered(saved: SavedModel, problems: Problems) -> Problems:
+    """Where the true answers are not to be had, the model's own stand in."""
+    if not len(problems):
+        return problems
+    table = predictions_table(saved.decode, saved.corpus, problems, saved.model.generation_config.max_new_tokens)
+    logger.warning("The true answers of your examples are not known here, so the page shows the model's own")
+    return replace(problems, answers=np.array(table["prediction"].fill_null("0").to_pylist(), object))
 
 
 def _of_one_shape(corpus: Corpus, problems: Problems) -> Problems:
     """Problems whose tokens line up: those of the commonest layout among the ones with the longest operands."""
     if corpus.numerals.widths is None:
-        digits = digit_counts(problems.a) * 100 + digit_counts(problems.b)
+        a_digits, b_digits = problems.digits()
+        digits = a_digits * (b_digits.max() + 1) + b_digits
         problems = problems[digits == digits.max()]
     rows = corpus.encode(problems)
     symbols = np.where(rows.ids >= corpus.numerals.numeric_ids, rows.ids, 0)

@@ -17,7 +17,7 @@ _ROWS = 1024
 class LearningCurves(TrainerCallback):
     def __init__(self, corpus: Corpus, every: int) -> None:
         self._every = every
-        self._labels = labels = AnswerLabels.of(corpus, corpus.problems("validation", _ROWS))
+        self._labels = labels = AnswerLabels.of(corpus, corpus.problems("validation", corpus.rows_at_once(_ROWS)))
         everything = {"all": labels.places >= 0}
         self._masks = {
             subtask: {

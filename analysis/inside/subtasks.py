@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.digits import Digits, resized
-from numeral_arith.dataset_builder.numerals.grouped import Rows
+from numeral_arith.dataset_builder.digits import Digits
+from numeral_arith.dataset_builder.numerals.rows import ANSWER, Rows
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.dataset_builder.tasks.columns import running_sums
@@ -69,7 +69,8 @@ class AnswerLabels:
     """Labels for the tokens of `rows.ids`, in its shape. All but the answer's numeric tokens have -1, or False.
 
     A place counts tokens from the units, wherever the format writes them. A token of several digits takes the subtask
-    of its lowest digit, which is where the carry from the token below comes in.
+    of its lowest digit, which is where the carry from the token below comes in. Only a task that is done in columns
+    has subtasks.
     """
 
     rows: Rows
@@ -80,20 +81,20 @@ class AnswerLabels:
     @classmethod
     def of(cls, corpus: Corpus, problems: Problems) -> "AnswerLabels":
         numerals, rows = corpus.numerals, corpus.encode(problems)
-        numeric = rows.is_answer & (rows.ids < numerals.numeric_ids)
-        sizes = np.array([len(token) for token in numerals.vocabulary])[rows.ids] * numeric
-
-        def below(amounts: np.ndarray) -> Ints:
-            """The total of `amounts` over the less significant tokens."""
-            through = np.cumsum(amounts, axis=1)
-            return through - amounts if numerals.reverse else through[:, -1:] - through
-
-        digit_places = below(sizes) * numeric
-        columns = corpus.config.operation.columns(problems.a, problems.b)
-        columns = resized(columns, max(columns.shape[1], digit_places.max() + 1))
+        roles, places = numerals.layout(rows)
+        numeric, on_paper = roles == ANSWER, corpus.task.on_paper
+        places = np.where(numeric, places, -1)
+        if on_paper is None or problems.prompts is not None:
+            return cls(rows, places, np.full(places.shape, -1, np.int8), np.zeros_like(numeric))
+        # Grouped from the left, the units' token may be short.
+        sizes = np.array([len(token) for token in numerals.vocabulary])[rows.ids]
+        units = np.where(places == 0, sizes, 0).sum(axis=1, keepdims=True)
+        digit_places = np.where(places > 0, units + (places - 1) * numerals.token_digits, 0)
+        columns = on_paper.columns(problems.a, problems.b)
+        columns = np.pad(columns, ((0, 0), (0, max(0, digit_places.max() + 1 - columns.shape[1]))))
         return cls(
             rows,
-            np.where(numeric, below(numeric), -1),
+            places,
             np.where(numeric, np.take_along_axis(subtask_labels(columns), digit_places, axis=1), -1),
             numeric & np.take_along_axis(cascaded(columns), digit_places, axis=1),
         )

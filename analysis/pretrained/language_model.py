@@ -8,8 +8,8 @@ from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerBas
 
 from numeral_arith.analysis.answers.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.machine import default_device, keep_freed_memory, without_weight_bars
-from numeral_arith.trainer_scripts.models.building import load_weights, loading
+from numeral_arith.trainer_scripts.machine import default_device, without_weight_bars
+from numeral_arith.trainer_scripts.models.loading import load_weights, loading
 
 # The names under which chat templates take a request for no thinking.
 _NO_THINKING = {"enable_thinking": False, "thinking": False}
@@ -35,7 +35,6 @@ def _chat_prompt(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Mapping[
 class LanguageModel:
     @without_weight_bars()
     def __init__(self, name: str, tokenizer: PreTrainedTokenizerBase, chat: bool, max_new_tokens: int) -> None:
-        keep_freed_memory()
         device, self._tokenizer, self._chat = default_device(), tokenizer, chat
         with loading(name):
             self._model = load_weights(name, torch.float32 if device.type == "cpu" else "auto").to(device)
@@ -69,7 +68,7 @@ class LanguageModel:
         needed = start + self._model.generation_config.max_new_tokens
         if needed > (positions := getattr(self._model.config, "max_position_embeddings", needed)):
             raise InputError(
-                f"a question and its answer need {needed} tokens, but the model takes {positions}; use fewer --shots"
+                f"a question and its answer need {needed} tokens, but the model takes {positions}; ask for less"
             )
 
         def line_has_ended(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:

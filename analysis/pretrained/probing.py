@@ -13,16 +13,18 @@ from tqdm.auto import tqdm
 
 from numeral_arith.analysis.answers.reply_text import ends_in_a_thought
 from numeral_arith.analysis.answers.scoring import score
-from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions
+from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, file_rows
+from numeral_arith.dataset_builder.digits import INT64_DIGITS
 from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
-from numeral_arith.files import check_ours, expanded, read_json, user_path, write_bytes, write_json
+from numeral_arith.files import check_ours, expanded, file_hash, read_json, user_path, write_bytes, write_json
 from numeral_arith.tables.writing import table_bytes
 
 logger = logging.getLogger(__name__)
 
 _SETTINGS = "probe_settings.json"
 _ANSWERS = "answers.jsonl"
+_SPARE_TOKENS = 16
 
 
 def probe(
@@ -38,6 +40,7 @@ def probe(
     chat: bool = True,
     max_new_tokens: int = 48,
     batch_size: int = 16,
+    test_file: str | PathLike[str] | None = None,
     tokenizer_only: bool = False,
     export: str | PathLike[str] | None = None,
     output_dir: str | PathLike[str] | None = None,
@@ -46,14 +49,18 @@ def probe(
 
     Returns `tokenizer`, `scores` (as `score` gives them, grouped by scenario) and `page`; with `tokenizer_only` just
     the first. `export` needs no model: it writes the questions in the format that its name says, and returns their
-    number as `exported`.
+    number as `exported`. `test_file` has your own problems, to ask instead.
     """
     asked = list(dict.fromkeys([scenarios] if isinstance(scenarios, str) else scenarios or SCENARIOS))
     questions = Questions(operation_named(operation), longest, samples, shots, asked, separator, seed)
     if min(max_new_tokens, batch_size) < 1:
         raise InputError("max_new_tokens and batch_size must be above 0")
+    rows = file_rows(expanded(test_file), questions.operation, shots) if test_file else questions.rows()
+    # At worst, a model takes a token for each digit and for each separator.
+    if (longest_answer := max(len(row["reference"]) for row in rows)) > 2 * INT64_DIGITS:
+        max_new_tokens = max(max_new_tokens, longest_answer * 4 // 3 + _SPARE_TOKENS)
     if export is not None:
-        return {"exported": _export(questions, user_path(export))}
+        return {"exported": _export(rows, user_path(export))}
     if model is None:
         raise InputError("name a model, such as EleutherAI/pythia-70m; or write the questions alone with --export FILE")
 
@@ -73,12 +80,15 @@ def probe(
         )
     chat = chat and bool(tokenizer.chat_template)
     settings = {"model": name, **asdict(questions), "chat": chat, "max_new_tokens": max_new_tokens}
+    if test_file:
+        settings["test_file"] = file_hash(test_file)
     if chat and has_thinking_switch(tokenizer):
         settings["thinking"] = False
+    topic = Path(test_file).stem if test_file else questions.operation
     digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:8]
-    folder = user_path(output_dir or Path("runs/probe") / f"{Path(name).name}-{questions.operation}-{digest}")
+    folder = user_path(output_dir or Path("runs/probe") / f"{Path(name).name}-{topic}-{digest}")
 
-    rows, done = questions.rows(), _answered(folder, settings)
+    done = _answered(folder, settings)
     if len(done) < len(rows):
         asker = LanguageModel(name, tokenizer, chat, max_new_tokens)
         with tqdm(total=len(rows), initial=len(done), desc="Asking", unit="question", disable=None) as bar:
@@ -97,12 +107,12 @@ def probe(
         logger.warning("%d answers ended inside a thought, and count as no number; raise --max_new_tokens", thinking)
     scores = score(folder / _ANSWERS, group_by="scenario") | {"cut_off_rate": cut_off / len(done)}
     write_json(folder / "tokenizer_numbers.json", tokens)
-    write_score_page(scores, f"{name}: {questions.operation}, {shots}-shot", folder / "report", tokens)
+    write_score_page(scores, f"{name}: {topic}, {shots}-shot", folder / "report", tokens)
     return {"tokenizer": tokens, "scores": scores, "page": str(folder / "report" / PAGE)}
 
 
-def _export(questions: Questions, path: Path) -> int:
-    rows = [{"custom_id": f"q{number}", **row, "prediction": ""} for number, row in enumerate(questions.rows(), 1)]
+def _export(questions: Sequence[Mapping[str, Any]], path: Path) -> int:
+    rows = [{"custom_id": f"q{number}", **row, "prediction": ""} for number, row in enumerate(questions, 1)]
     data = table_bytes(rows, path)
     if path.exists() and path.read_bytes() != data:
         raise InputError(f"{path} already exists, and may hold answers; choose another file")

@@ -6,17 +6,27 @@ gives no templates, so these are our analogue. Problems come from the length gri
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.digits import INT64_DIGITS, MAX_DIGITS
+from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.length_grid import TEST_PER_CELL
-from numeral_arith.dataset_builder.tasks.wording import QUESTIONS
+from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
+from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
+from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
+from numeral_arith.dataset_builder.tasks.wording import QUESTIONS, read_problem
 from numeral_arith.errors import InputError, unknown
+from numeral_arith.tables.numbers import read_stated
 
 SCENARIOS = tuple(QUESTIONS)
 _INSTRUCTION = "Reply with the number only."
 _MAX_SHOTS = 32
+_MOST_LENGTHS = 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Questions:
     def __post_init__(self) -> None:
         for name, low, high in (("longest", 1, MAX_DIGITS), ("samples", 1, TEST_PER_CELL), ("shots", 0, _MAX_SHOTS)):
             if not low <= getattr(self, name) <= high:
-                raise InputError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
+                raise InputError(f"{name} must be from {low} to {high:,}, not {getattr(self, name)}")
         for scenario in self.scenarios:
             if scenario not in SCENARIOS:
                 raise unknown("scenario", scenario, SCENARIOS)
@@ -44,30 +54,76 @@ class Questions:
     def rows(self) -> list[dict[str, Any]]:
         """Each question as chat `messages`, and as a `prompt` for a model that only continues text."""
         corpus = Corpus(f"base10_{self.operation}_2p5_d{self.longest}", self.seed)
-        shots = _problems(corpus, "train", _MAX_SHOTS)[: self.shots]
+        shots = _described(corpus, corpus.problems("train", _MAX_SHOTS))[: self.shots]
+        if self.longest <= INT64_DIGITS:
+            pool = corpus.problems("test", self.samples * self.longest**2)
+        else:
+            # The grid grows with the square of its side, so a long one is thinned evenly.
+            lengths = np.linspace(1, self.longest, _MOST_LENGTHS).round().astype(int).tolist()
+            pool = unseen_problems(list(product(lengths, repeat=2)), self.samples, self.seed)
         cells: dict[tuple[int, int], list[dict[str, Any]]] = {}
-        for problem in _problems(corpus, "test", self.samples * self.longest**2):
+        for problem in _described(corpus, pool):
             cells.setdefault((problem["a_digits"], problem["b_digits"]), []).append(problem)
         problems = [problem for _, cell in sorted(cells.items()) for problem in cell[: self.samples]]
         return [self._row(scenario, shots, problem) for scenario in self.scenarios for problem in problems]
 
     def _row(self, scenario: str, shots: Sequence[dict[str, Any]], problem: dict[str, Any]) -> dict[str, Any]:
-        lines, messages = [], []
+        turns = []
         for one in (*shots, problem):
             a, b, answer = (f"{int(one[name]):,}".replace(",", self.separator) for name in ("a", "b", "answer"))
-            question = QUESTIONS[scenario][self.operation].format(a=a, b=b)
-            lines.append(f"Q: {question}\nA:" + f" {answer}" * (one is not problem))
-            messages += [
-                {"role": "user", "content": f"{question} {_INSTRUCTION}"},
-                {"role": "assistant", "content": answer},
-            ]
+            turns.append((QUESTIONS[scenario][self.operation].format(a=a, b=b), answer))
         known = {"scenario": scenario, "a": problem["a"], "b": problem["b"], "operation": self.operation}
-        return known | {"reference": problem["answer"], "prompt": "\n".join(lines), "messages": messages[:-1]}
+        return known | {"reference": problem["answer"]} | _asking(turns)
 
 
-def _problems(corpus: Corpus, split: str, limit: int) -> list[dict[str, Any]]:
-    columns = {
-        name: values.to_pylist()
-        for name, values in corpus.problems(split, limit).columns(corpus.config.operation).items()
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
+    """A file's problems as they are written. Its first rows are the worked examples, and are not asked."""
+    file, task = read_problem_file(path), OPERATIONS[operation]
+
+    def turn(index: int) -> tuple[str, str, dict[str, str]]:
+        if file.prompts:
+            question, problem = file.prompts[index], read_problem(file.prompts[index])
+        elif len(operands := file.operands[index]) == 2:
+            question, problem = (
+                QUESTIONS["direct"][operation].format(a=operands[0], b=operands[1]),
+                (operands[0], operands[1], operation),
+            )
+        else:
+            raise InputError(f"it has {len(operands)} operands; write the question out in a column `prompt`")
+        solved = problem and OPERATIONS[problem[2]].answer([int(problem[0]), int(problem[1])])
+        answer = read_stated(file.answers[index]) if file.answers else solved
+        if answer is None:
+            raise InputError("there is no column `answer` or `completion`")
+        if file.operands and answer != solved:
+            raise InputError(
+                f"its answer is not what {task.noun} gives; name the --operation, or add a column `prompt`"
+            )
+        known = dict(zip(("a", "b", "operation"), problem, strict=True)) if problem and answer == solved else {}
+        return question, answer, known
+
+    turns = file.each(turn)
+    if len(turns) <= shots:
+        raise InputError(f"{path} has {len(turns)} rows, and --shots would take them all")
+    examples, described = [own[:2] for own in turns[:shots]], all(known for _, _, known in turns)
+    return [
+        {"scenario": "file"}
+        | (known if described else {})
+        | {"reference": answer}
+        | _asking([*examples, (question, answer)])
+        for question, answer, known in turns[shots:]
+    ]
+
+
+def _asking(turns: Sequence[tuple[str, str]]) -> dict[str, Any]:
+    """Questions with their answers, of which the last is left for the model to give."""
+    lines = [f"Q: {question}\nA: {answer}" for question, answer in turns[:-1]]
+    messages = [
+        {"role": role, "content": content}
+        for question, answer in turns
+        for role, content in (("user", f"{question} {_INSTRUCTION}"), ("assistant", answer))
+    ]
+    return {"prompt": "\n".join([*lines, f"Q: {turns[-1][0]}\nA:"]), "messages": messages[:-1]}
+
+
+def _described(corpus: Corpus, problems: Problems) -> list[dict[str, Any]]:
+    return list(pa.table(corpus.columns(problems)).to_pylist())

@@ -8,13 +8,17 @@ from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.runs import Run
 from numeral_arith.analysis.reports.style import BASE_COLOURS, legend_below, panels
+from numeral_arith.dataset_builder.corpus import Corpus
 
 ROWS = 2**13
 _PANELS = 4
 
 
-def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any]]]:
-    """A panel for each corpus, from the first ROWS of its largest training set. Token ids are scaled to [0, 1]."""
+def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any]]] | None:
+    """A panel for each built-in corpus, from the first ROWS of its largest training set."""
+    runs = [run for run in runs if not (run.settings["task"] or run.settings["train_file"])]
+    if not runs:
+        return None
     corpora: dict[str, dict[int, Run]] = {}
     for run in sorted(
         runs, key=lambda run: (run.config.numerals.left, run.config.numerals.reverse, run.config.scale or 0)
@@ -25,8 +29,13 @@ def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any
     rows = []
     for axis, name in zip(axes[0], shown, strict=True):
         for base, run in sorted(corpora[name].items()):
-            corpus = run.folder.corpus()
-            answers, size = corpus.encode(corpus.problems("train", ROWS)).answers, corpus.numerals.numeric_ids
+            corpus = Corpus(
+                run.config.name, run.settings["dataset_seed"], run.folder.run_settings().multiplication.mix()
+            )
+            answers, size = (
+                corpus.encode(corpus.problems("train", corpus.rows_at_once(ROWS))).answers,
+                corpus.numerals.numeric_ids,
+            )
             counts = np.bincount(answers[(answers >= 0) & (answers < size)], minlength=size)
             shares = counts / counts.sum()
             axis.stairs(

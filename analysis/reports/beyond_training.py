@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
 from numeral_arith.analysis.extrapolation import PATTERNS, SCOPES, TrainedRange, pattern_rates
+from numeral_arith.analysis.reports.comparison import length_labels
 from numeral_arith.analysis.reports.runs import Group, Run
 from numeral_arith.analysis.reports.style import cell_means, heat_map, panels
 
@@ -16,34 +17,29 @@ SPLIT = "extrapolation"
 
 def error_matrices(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
     """Log error for every pair of lengths in each base, on one colour scale. The trained lengths are left blank."""
-    longest = group.first.config.longest
     rows = [
         {"run": run.name, "base": base, **cell}
         for base, runs in group.by_base.items()
         for run in runs
         for cell in run.results["cells"][SPLIT]
     ]
-    size = max(max(row["a_digits"], row["b_digits"]) for row in rows)
-    maps = {}
-    for base in group.by_base:
-        means = cell_means([row for row in rows if row["base"] == base], "relative_error")
-        maps[base] = np.pad(means, [(0, size - length) for length in means.shape], constant_values=np.nan)
-    top, lengths, side = np.nan_to_num(list(maps.values())).max() or 1, range(1, size + 1), max(3.6, 0.36 * size)
+    maps = {base: cell_means([row for row in rows if row["base"] == base], "relative_error") for base in group.by_base}
+    top = max(np.nanmax(errors) for errors, _, _ in maps.values()) or 1
+    side = max(3.6, 0.36 * max(len(columns) for _, columns, _ in maps.values()))
     figure, axes = panels(1, len(maps), side + 0.3, side)
-    for axis, (base, errors) in zip(axes[0], maps.items(), strict=True):
-        heat_map(axis, errors, lengths, lengths, top, lambda error: f"{error:.{2 if error < 10 else 1}f}", "magma")
-        axis.set(title=f"Base {base}: log error", xlabel="digits of b", ylabel="digits of a")
-        axis.annotate("trained\nlengths", [(longest - 1) / 2] * 2, ha="center", va="center", color="#777777")
+    for axis, (base, cells) in zip(axes[0], maps.items(), strict=True):
+        heat_map(axis, *cells, top, lambda error: f"{error:.{2 if error < 10 else 0}f}", "magma")
+        axis.set(title=f"Base {base}: log error (blank: trained lengths)", **length_labels(group.first, rows))
     return figure, rows
 
 
 def labelled_answers(run: Run) -> pa.Table | None:
-    """Each answer with its pattern. The patterns are defined for stored answers whose digits group from the right."""
-    table = None if run.config.numerals.left else run.folder.predictions(SPLIT)
+    """Each answer's pattern. They are defined for sums, differences and products in groups from the right."""
+    table = None if run.config.numerals.left or not run.task.on_paper else run.folder.predictions(SPLIT)
     if table is None:
         return None
     table = table.select(["a", "b", "answer", "prediction", "exact_match"])
-    labelled = _trained(run).label(table, [run.config.operation.name] * len(table))
+    labelled = _trained(run).label(table, [run.task.name] * len(table))
     return labelled.add_column(0, "run", pa.repeat(run.name, len(table)))
 
 

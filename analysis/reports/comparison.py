@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from numeral_arith.analysis.reports.runs import METRICS, Group
+from numeral_arith.analysis.reports.runs import METRICS, Group, Run
 from numeral_arith.analysis.reports.style import BASE_COLOURS, length_map, panels, spread
+from numeral_arith.dataset_builder.tasks.catalog import symbol_of
 
 _EXAMPLES = 12
 _GRID_METRICS = ("exact_match_accuracy", "normalized_edit_similarity")
@@ -59,15 +60,26 @@ def _tick_label(group: Group) -> str:
 
 def length_figure(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
     """Exact match and edit similarity for each pair of operand lengths, averaged over seeds (Figs. 6 and 7)."""
-    figure, axes = panels(len(_GRID_METRICS), len(group.by_base), 3.6, 3.2)
+    lengths = len({cell["a_digits"] for cell in group.first.results["cells"][group.split]})
+    side = max(3.2, 0.3 * lengths)
+    figure, axes = panels(len(_GRID_METRICS), len(group.by_base), side + 0.4, side)
     rows = []
     for column, (base, runs) in enumerate(group.by_base.items()):
         cells = [{"run": run.name, "base": base, **cell} for run in runs for cell in run.results["cells"][group.split]]
         rows += cells
         for axis, metric in zip(axes[:, column], _GRID_METRICS, strict=True):
             length_map(axis, cells, metric)
+            axis.set(**length_labels(runs[0], cells))
             axis.set_title(f"Base {base}: {METRICS[metric].lower()}, %")
     return figure, rows
+
+
+def length_labels(run: Run, cells: Sequence[dict[str, Any]]) -> dict[str, str]:
+    names = {2: ("a", "b"), 1: ("a", "no second operand")}.get(
+        run.task.operand_count, ("the first operand", "the longest other")
+    )
+    digits = "digits, up to," if "bin_digits" in cells[0] else "digits"
+    return {"ylabel": f"{digits} of {names[0]}", "xlabel": f"{digits} of {names[1]}"}
 
 
 def example_answers(group: Group) -> list[dict[str, Any]]:
@@ -76,8 +88,12 @@ def example_answers(group: Group) -> list[dict[str, Any]]:
     for base, (run, *_) in group.by_base.items():
         table = run.folder.predictions(group.split)
         for row in [] if table is None else table.slice(0, _EXAMPLES).to_pylist():
-            problem = f"{row['a']} {run.config.operation.symbol} {row['b']}"
+            problem = row["prompt"].removesuffix("=") if "prompt" in row else _spaced(run.task.name, row)
             examples.setdefault(problem, {"problem": problem, "answer": row["answer"], "by_base": {}})["by_base"][
                 base
             ] = row
     return list(examples.values())
+
+
+def _spaced(operation: str, row: dict[str, Any]) -> str:
+    return f"{row['a']} {symbol_of(operation)} {row['b']}"

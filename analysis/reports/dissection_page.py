@@ -47,7 +47,8 @@ class Findings:
 def write_dissection(findings: Findings, target: Path) -> Path:
     claim(target, MARKER)
     for name in ("ablations", "subtasks", "chains"):
-        write_csv(target / f"{name}.csv", getattr(findings, name))
+        if rows := getattr(findings, name):
+            write_csv(target / f"{name}.csv", rows)
     curves = curve_rows(findings.log)
     order = learning_order(curves)
     if order:

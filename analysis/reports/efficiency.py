@@ -56,7 +56,7 @@ def cost_rows(group: Group) -> list[dict[str, Any]]:
     """Tokens a problem in training, and the median decoding speed of the runs that recorded one."""
     table = []
     for base, runs in group.by_base.items():
-        speeds = [run.results["decoding"]["problems_per_second"] for run in runs if "decoding" in run.results]
+        speeds = [run.results["decoding"]["problems_per_second"] for run in runs if run.results.get("decoding")]
         tokens = fmean(run.results["train"]["tokens"] / run.results["train"]["rows"] for run in runs)
         table.append(
             {"setting": group.label, "base": base, "tokens_per_problem": tokens}

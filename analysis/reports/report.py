@@ -14,10 +14,10 @@ from numeral_arith.analysis.reports import beyond_training
 from numeral_arith.analysis.reports.answer_tokens import answer_token_figure
 from numeral_arith.analysis.reports.comparison import comparison_figure, example_answers, length_figure
 from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, efficiency_rows
+from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.runs import METRICS, Group, Series, arrange, load_runs, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.style import BASE_COLOURS, PAGE, save_figure, write_csv, write_page
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, replacing, user_path
 
@@ -60,12 +60,16 @@ def report(
         with replacing(target / "patterns.parquet") as scratch:
             pq.write_table(pa.concat_tables(table for own in answers for table in own), scratch, compression="zstd")
     shown = tqdm(groups[:_DETAILED_GROUPS], desc="Figures", unit="setting", leave=False, disable=None)
+    answer_tokens = answer_token_figure(runs)
+    by_length = length_curves([group for one in series for group in one.groups])
     write_page(
         target / PAGE,
         "report.html.jinja",
         title=root.resolve().name,
         comparison=save_figure(target / "comparison", *comparison_figure(groups)),
-        answer_tokens=save_figure(target / "answer-tokens", *answer_token_figure(runs)),
+        answer_tokens=answer_tokens and save_figure(target / "answer-tokens", *answer_tokens),
+        by_length=by_length and save_figure(target / "length-curves", *by_length),
+        overlaps=[(run.name, *item) for run in runs for item in run.results.get("overlap", {}).items() if item[1]],
         scaling=_scaling(curves, target),
         groups=groups,
         details=[_detail(group, target, f"-{number}" * (len(groups) > 1)) for number, group in enumerate(shown, 1)],
@@ -78,10 +82,10 @@ def report(
 
 
 def _scaling(curves: Sequence[Series], target: Path) -> dict[str, dict[str, str]]:
-    """The figures of each operation, by kind."""
+    """The figures of each task, by kind."""
     figures = {}
-    for name, operation in OPERATIONS.items():
-        own = [one for one in curves if one.fullest.first.config.operation == operation]
+    for name, task in {one.fullest.first.task.name: one.fullest.first.task for one in curves}.items():
+        own = [one for one in curves if one.fullest.first.task.name == name]
         both = [one for one in own if one.fullest.has("train") and one.fullest.split != "train"]
         # Products are seldom exactly right, so edit similarity stands beside exact match.
         shares = {metric: title for metric, title in METRICS.items() if metric != "relative_error"}
@@ -91,7 +95,7 @@ def _scaling(curves: Sequence[Series], target: Path) -> dict[str, dict[str, str]
             "conventional-error": (own, {"conventional_relative_error": "Conventional error"}, False),
         }
         if own:
-            figures[operation.noun] = {
+            figures[task.noun] = {
                 kind: save_figure(target / f"{kind}-{name}", *scaling_figure(*content))
                 for kind, content in kinds.items()
                 if content[0]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs
-from numeral_arith.trainer_scripts.settings.groups import SHAPE
+from numeral_arith.trainer_scripts.settings.groups import FILE_SETTINGS, SHAPE
 
 METRICS = {
     "exact_match_accuracy": "Exact match",
@@ -26,6 +27,7 @@ class Run:
     config: CorpusConfig
     settings: dict[str, Any]
     results: dict[str, Any]
+    task: Task
 
     @property
     def start(self) -> str:
@@ -77,7 +79,9 @@ def load_runs(root: Path) -> list[Run]:
     for folder in find_runs(root):
         results = folder.results()
         name = root.resolve().name if folder.path == root else folder.path.relative_to(root).as_posix()
-        runs.append(Run(name, folder, CorpusConfig.parse(results["dataset_config"]), folder.settings(), results))
+        runs.append(
+            Run(name, folder, CorpusConfig.parse(results["dataset_config"]), folder.settings(), results, folder.task())
+        )
     if not runs:
         raise InputError(f"{root} holds no finished run; `numeral-arith demo` or `train` makes one")
     return sorted(runs, key=lambda run: (_natural(run.config.name), _natural(run.name)))
@@ -112,7 +116,11 @@ def _traits(run: Run, *without: str) -> dict[str, Any]:
         "model": Path(run.settings["model_name_or_path"]).name,
         "start": run.start,
     }
-    left_out = ("dataset_config", "seed", *without)
+    # A user's file goes by its name, and by its content where one name has had several.
+    hashes = run.settings["content_hashes"] or {}
+    named |= {name: Path(run.settings[name]).name for name in FILE_SETTINGS if name in hashes}
+    named |= {f"{name} version": value[:6] for name, value in hashes.items()}
+    left_out = ("dataset_config", "seed", "task", "content_hashes", *FILE_SETTINGS, *without)
     return named | {name: value for name, value in run.settings.items() if name not in left_out}
 
 

@@ -19,7 +19,7 @@ from numeral_arith.analysis.reports.style import (
     save_figure,
     write_page,
 )
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
+from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS, symbol_of
 from numeral_arith.files import claim, write_json
 
 # Past these, a figure is unreadable. scores.json still has everything.
@@ -51,7 +51,7 @@ def write_score_page(
         undrawn=len(groups) - len(drawn),
         pattern_rates=[rate | {"group": label} for label, own in groups.items() for rate in own["patterns"]],
         patterns=PATTERNS,
-        symbols={name: operation.symbol for name, operation in OPERATIONS.items()},
+        symbols={name: symbol_of(name) for name in OPERATIONS},
         tokenizer=tokenizer,
     )
 

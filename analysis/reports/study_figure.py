@@ -51,7 +51,7 @@ def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: 
     """Where bases are compared, they are the lines, and each combination of the remaining axes gets a row of panels."""
     titles = {name: METRICS[name] for name in ("exact_match_accuracy", "normalized_edit_similarity")}
     titles |= {f"{name}_exact_match_accuracy": f"Exact match on {name}" for name in study.also_test_on}
-    by_base = "base" in others
+    by_base = "base" in others and all(str(row["base"]) in map(str, BASE_COLOURS) for row in rows)
     # A line from "add" to "mul" would suggest something between them, so such points stand side by side.
     joined = all(map(_is_number, ticks))
     facets = _split(rows, [axis for axis in others if by_base and axis != "base"])
@@ -69,7 +69,7 @@ def _by_metric(study: Study, x: str, ticks: list[str], others: list[str], rows: 
             if not joined:
                 axis.set_xlim(-0.5, len(ticks) - 0.5)
             axis.set_title(f"{title}\n{facet}".strip(), fontsize=10, parse_math=False)
-            axis.set_xlabel(x)
+            axis.set_xlabel(x, parse_math=False)
     if others:
         legend_below(figure, 3 if by_base else 2)
     return figure
@@ -85,6 +85,6 @@ def _by_place(x: str, ticks: list[str], lines: dict[str, list[dict[str, Any]]]) 
     for axis, (title, rows, kind) in zip(axes[0], maps, strict=True):
         shares = [[np.mean(_values(rows, x, tick, f"{place}_{kind}")) for place in places] for tick in ticks]
         percent_map(axis, np.array(shares), places, ticks)
-        axis.set_title(title, fontsize=10)
-    axes[0, 0].set_ylabel(x)
+        axis.set_title(title, fontsize=10, parse_math=False)
+    axes[0, 0].set_ylabel(x, parse_math=False)
     return figure

@@ -52,6 +52,8 @@ def heat_map(
     axis.set_xticks(range(len(columns)), map(str, columns))
     axis.set_yticks(range(len(rows)), map(str, rows))
     axis.tick_params(length=0)
+    if len(columns) > 10 and len(str(columns[-1])) > 2:
+        axis.tick_params(axis="x", labelrotation=90)
     axis.spines[:].set_visible(False)
     size = 9 if len(columns) <= 7 else 7
     for row, column in np.argwhere(~np.isnan(values)):
@@ -65,21 +67,20 @@ def percent_map(axis: Axes, shares: np.ndarray, columns: Sequence[Any], rows: Se
     heat_map(axis, shares, columns, rows, 1, lambda share: f"{100 * share:.0f}", "viridis")
 
 
-def cell_means(cells: Sequence[Mapping[str, Any]], metric: str) -> np.ndarray:
-    """A matrix of the metric by digits of a and of b, counting from one. Several entries for a cell are averaged."""
-    a_digits, b_digits = (np.array([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
-    totals, counts = np.zeros((2, a_digits.max(), b_digits.max()))
-    np.add.at(totals, (a_digits - 1, b_digits - 1), [cell[metric] for cell in cells])
-    np.add.at(counts, (a_digits - 1, b_digits - 1), 1)
-    return totals / np.where(counts, counts, np.nan)
+def cell_means(cells: Sequence[Mapping[str, Any]], metric: str) -> tuple[np.ndarray, list[int], list[int]]:
+    """A matrix of the metric, and the digits of b and of a along it. Several entries for a cell are averaged."""
+    (a_digits, rows), (b_digits, columns) = (
+        np.unique([cell[name] for cell in cells], return_inverse=True) for name in ("a_digits", "b_digits")
+    )
+    totals, counts = np.zeros((2, len(a_digits), len(b_digits)))
+    np.add.at(totals, (rows, columns), [cell[metric] for cell in cells])
+    np.add.at(counts, (rows, columns), 1)
+    return totals / np.where(counts, counts, np.nan), b_digits.tolist(), a_digits.tolist()
 
 
 def length_map(axis: Axes, cells: Sequence[Mapping[str, Any]], metric: str) -> None:
     """A `percent_map` over the operand lengths that occur."""
-    a_digits, b_digits = (np.unique([cell[name] for cell in cells]) for name in ("a_digits", "b_digits"))
-    percent_map(
-        axis, cell_means(cells, metric)[np.ix_(a_digits - 1, b_digits - 1)], b_digits.tolist(), a_digits.tolist()
-    )
+    percent_map(axis, *cell_means(cells, metric))
     axis.set(xlabel="digits of b", ylabel="digits of a")
 
 
@@ -98,7 +99,9 @@ def spread(values: Sequence[float]) -> dict[str, Any]:
 def legend_below(figure: Figure, columns: int = 3) -> None:
     """One legend for all the axes."""
     entries = {label: key for axis in figure.axes for key, label in zip(*axis.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, frameon=False)
+    legend = figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def save_figure(stem: Path, figure: Figure, rows: Sequence[Mapping[str, Any]]) -> str:
@@ -113,7 +116,7 @@ def save_figure(stem: Path, figure: Figure, rows: Sequence[Mapping[str, Any]]) -
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
-    writer.writeheader()
+    writer.writerow({name: _cell(name) for name in writer.fieldnames})
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
     write_text(path, text.getvalue())
 

@@ -1,71 +1,32 @@
 """How numbers become tokens, and tokens become numbers again.
 
 This is the only code that makes a prompt, for training, testing and `predict` alike, and the only code that reads a
-model's answer. It works on whole arrays; `tokenization.py` gives the same ids from text.
+model's answer. `encode_texts` takes any problem, and `encode_columns` is its vectorised twin for sums, differences and
+products. `tokenization.py` gives the same ids as a fast tokenizer.
 """
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.digits import Digits, digit_counts, resized, significant, to_digits, to_strings
+from numeral_arith.dataset_builder.numerals.rows import ANSWER, GAP, Rows, Tokens, close_gaps
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.dataset_builder.tasks.columns import Operation
-from numeral_arith.errors import InputError, unknown
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.errors import InputError, shortened, unknown
 
 BASES = (10, 100, 1000)
 EOS, PAD, UNKNOWN = "<eos>", "<pad>", "<unk>"
 SYMBOLS = ("+", "-", "*", "=", EOS, PAD, UNKNOWN)
-# The label of a position that carries no loss.
-IGNORE = -100
-# Fills the unused slots of a token matrix.
-GAP = -1
-
-Tokens = NDArray[np.int16]
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Problems written as `a op b = answer EOS`, one to a row, with GAP after the end."""
-
-    ids: Tokens
-    prompt_lengths: Ints
-    lengths: Ints
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Rows":
-        return Rows(self.ids[rows], self.prompt_lengths[rows], self.lengths[rows])
-
-    @property
-    def is_prompt(self) -> NDArray[np.bool_]:
-        return np.arange(self.ids.shape[1]) < self.prompt_lengths[:, None]
-
-    @property
-    def is_answer(self) -> NDArray[np.bool_]:
-        """The answer and its EOS."""
-        return ~self.is_prompt & (self.ids != GAP)
-
-    @property
-    def answers(self) -> Tokens:
-        """The answers with their EOS, moved to the start of their rows."""
-        return close_gaps(np.where(self.is_prompt, GAP, self.ids))[0]
-
-
-def close_gaps(ids: Tokens) -> tuple[Tokens, Ints]:
-    """Move each row's tokens to its start. Also return how many each row has."""
-    used = ids != GAP
-    lengths = np.count_nonzero(used, axis=1)
-    closed = np.full((len(ids), lengths.max(initial=1)), GAP, np.int16)
-    closed[np.arange(closed.shape[1]) < lengths[:, None]] = ids[used]
-    return closed, lengths
+_PIECES = re.compile("[0-9]+|[^0-9]")
+# Ids are int16.
+_MAX_SYMBOLS = 30_000
 
 
 @dataclass(frozen=True)
@@ -77,12 +38,14 @@ class NumeralFormat:
         left: Group digits from the left, with one id for each digit string, instead of from the right.
         reverse: Write the answer's tokens in reverse order.
         widths: Zero-pad the two operands to these numbers of digits, and the answer to match.
+        symbols: The characters of prompts that are not in SYMBOLS. Their ids come last, so that no other id moves.
     """
 
     base: int
     left: bool = False
     reverse: bool = False
     widths: tuple[int, int] | None = None
+    symbols: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.base not in BASES:
@@ -96,33 +59,66 @@ class NumeralFormat:
     def vocabulary(self) -> tuple[str, ...]:
         """Every token's text, by id. A whole group's id is its value; the short groups of `left` come after those."""
         sizes = range(self.token_digits, 0, -1) if self.left else [self.token_digits]
-        return tuple(str(value).zfill(size) for size in sizes for value in range(10**size)) + SYMBOLS
+        return tuple(str(value).zfill(size) for size in sizes for value in range(10**size)) + SYMBOLS + self.symbols
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {text: id_ for id_, text in enumerate(self.vocabulary)}
 
     @property
     def numeric_ids(self) -> int:
-        return len(self.vocabulary) - len(SYMBOLS)
+        return len(self.vocabulary) - len(SYMBOLS) - len(self.symbols)
 
     def id_of(self, symbol: str) -> int:
-        return self.numeric_ids + SYMBOLS.index(symbol)
+        return self._ids[symbol]
 
-    def encode(self, problems: Problems, operation: Operation) -> Rows:
-        """Write problems and their answers as tokens.
+    def encode_texts(self, prompts: Iterable[str], answers: Iterable[str], answer_width: int = 0) -> Rows:
+        """Write prompts and their decimal answers as tokens.
 
-        >>> from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
-        >>> problem = Problems(np.array([100004]), np.array([7]))
-        >>> NumeralFormat(1000).encode(problem, OPERATIONS["add"]).ids.tolist()
+        >>> NumeralFormat(1000).encode_texts(["100004+7="], ["100011"]).ids.tolist()
         [[100, 4, 1000, 7, 1003, 100, 11, 1004]]
         """
-        self.check_fits(problems)
+        return Rows.of(list(map(self._prompt_ids, prompts)), [self._answer_ids(text, answer_width) for text in answers])
+
+    def padded(self, digits: str, width: int) -> str:
+        """To `width` digits, and then to whole tokens."""
+        return digits.zfill(width + -width % self.token_digits)
+
+    def _prompt_ids(self, prompt: str) -> list[int]:
+        ids: list[int] = []
+        for piece in _PIECES.findall(prompt):
+            if piece.isascii() and piece.isdecimal():
+                ids += self._number_ids(piece)
+            elif piece in self._ids:
+                ids.append(self._ids[piece])
+            else:
+                known = " ".join((*SYMBOLS[:4], *self.symbols))
+                raise InputError(f"{shortened(prompt)!r} holds {piece!r}, but this model knows only {shortened(known)}")
+        return ids
+
+    def _answer_ids(self, answer: str, width: int) -> list[int]:
+        sign = [self.id_of("-")] if answer.startswith("-") else []
+        number = self._number_ids(self.padded(answer.removeprefix("-"), width))
+        return [*sign, *(number[::-1] if self.reverse else number), self.id_of(EOS)]
+
+    def _number_ids(self, digits: str) -> list[int]:
+        size, ids = self.token_digits, self._ids
+        if not self.left:
+            digits = self.padded(digits, len(digits))
+        return [ids[digits[start : start + size]] for start in range(0, len(digits), size)]
+
+    def encode_columns(self, problems: Problems, task: Task) -> Rows:
+        """The rows of `encode_texts`, for int64 operands and a task that is done on paper."""
+        assert task.on_paper is not None
         a_width, b_width = self.widths or (None, None)
-        digits, negative = operation.apply(problems.a, problems.b)
-        answer = self._groups(digits, operation.answer_width(*self.widths) if self.widths else None)
+        digits, negative = task.on_paper.apply(problems.a, problems.b)
+        answer = self._groups(digits, task.on_paper.answer_width(*self.widths) if self.widths else None)
 
         def symbol(text: str) -> Tokens:
             return np.full((len(problems), 1), self.id_of(text), np.int16)
 
         a, b = self._groups(to_digits(problems.a), a_width), self._groups(to_digits(problems.b), b_width)
-        prompt = np.hstack([a, symbol(operation.symbol), b, symbol("=")])
+        prompt = np.hstack([a, symbol(task.write(["", ""])[0]), b, symbol("=")])
         sign = np.where(negative[:, None], symbol("-"), GAP)
         ids, lengths = close_gaps(np.hstack([prompt, sign, answer[:, ::-1] if self.reverse else answer, symbol(EOS)]))
         return Rows(ids, np.count_nonzero(prompt != GAP, axis=1), lengths)
@@ -133,8 +129,9 @@ class NumeralFormat:
         too_wide = (digit_counts(problems.a) > self.widths[0]) | (digit_counts(problems.b) > self.widths[1])
         if too_wide.any():
             row = too_wide.argmax()
+            operands = f"{problems.a[row]} and {problems.b[row]}"
             raise InputError(
-                f"the operands {problems.a[row]} and {problems.b[row]} do not fit this model's format, "
+                f"the operands {shortened(operands)} do not fit this model's format, "
                 f"which holds at most {self.widths[0]} and {self.widths[1]} digits"
             )
 
@@ -158,12 +155,31 @@ class NumeralFormat:
         groups[np.arange(count) * size >= lengths[:, None]] = GAP
         return groups[:, ::-1]
 
+    def layout(self, rows: Rows) -> tuple[Ints, Ints]:
+        """Each token's role, and its place in tokens from its number's units. Both are -1 outside a number.
+
+        >>> reversed_answers = NumeralFormat(10, reverse=True)
+        >>> [part.tolist() for part in reversed_answers.layout(reversed_answers.encode_texts(["19+3="], ["22"]))]
+        [[[0, 0, -1, 1, -1, -2, -2, -1]], [[1, 0, -1, 0, -1, 0, 1, -1]]]
+        """
+        numeric = (rows.ids != GAP) & (rows.ids < self.numeric_ids)
+
+        def before(flags: np.ndarray) -> Ints:
+            """How many flagged tokens stand directly before each."""
+            positions = np.arange(flags.shape[1])
+            return positions - np.maximum.accumulate(np.where(flags, -1, positions), axis=1) - 1
+
+        from_start, from_end = before(numeric), before(numeric[:, ::-1])[:, ::-1]
+        roles = np.where(rows.is_answer, ANSWER, np.cumsum(from_start == 0, axis=1) - 1)
+        return np.where(numeric, roles, -1), np.where(rows.is_answer & self.reverse, from_start, from_end)
+
     def spell(self, ids: Tokens) -> pa.StringArray:
         """Join the text of each row's tokens, exactly as the vocabulary has it."""
         ids = ids[:, : np.flatnonzero((ids != GAP).any(axis=0)).max(initial=0) + 1]
-        size = max(len(text) for text in self.vocabulary[: ids.max(initial=0) + 1])
+        texts = [text.encode() for text in self.vocabulary]
+        size = max(map(len, texts[: ids.max(initial=0) + 1]))
         # The empty last entry is the one that GAP selects.
-        table = np.array([*self.vocabulary, ""], f"S{size}")
+        table = np.array([*texts, b""], f"S{size}")
         return to_strings(np.ascontiguousarray(table[ids]).view(np.uint8).reshape(len(ids), ids.shape[1] * size))
 
     def texts(self, rows: Rows) -> tuple[pa.StringArray, pa.StringArray]:
@@ -193,6 +209,14 @@ class NumeralFormat:
         return pc.if_else(valid, pc.if_else(pc.equal(digits, ""), "0", signed), None)
 
 
+def symbols_in(prompts: Iterable[str]) -> tuple[str, ...]:
+    """The characters that a format needs beyond digits and SYMBOLS."""
+    found = set("".join(prompts)) - set("0123456789") - set(SYMBOLS)
+    if len(found) > _MAX_SYMBOLS:
+        raise InputError(f"the prompts hold over {_MAX_SYMBOLS:,} different characters, which is the limit")
+    return tuple(sorted(found))
+
+
 def _strip_zeros(texts: pa.StringArray) -> pa.StringArray:
     """Drop the zeros that pad each number's leading group."""
-    return pc.replace_substring_regex(texts, r"\b0+([0-9])", r"\1")
+    return pc.replace_substring_regex(texts, r"(^|[^0-9])0+([0-9])", r"\1\2")

@@ -1,19 +1,24 @@
 """A fast tokenizer for each numeral format. All its behaviour is in `tokenizer.json`, so it needs no code of ours.
 
-A number that is followed by an operator or `=` is an operand. Any other number is an answer.
+A number that is followed by an operator or `=` is an operand; so is, if there are further symbols, any before the `=`.
+Any other number is an answer.
 """
+
+from dataclasses import replace
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
-from numeral_arith.dataset_builder.numerals.grouped import EOS, PAD, UNKNOWN, NumeralFormat
+from numeral_arith.dataset_builder.numerals.grouped import EOS, PAD, UNKNOWN, NumeralFormat, symbols_in
+from numeral_arith.dataset_builder.tasks.task import SPACE
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
 
 _IN_OPERAND = r"(?=[0-9]*\s*[-+*=])"
 
 
 def build_tokenizer(numerals: NumeralFormat) -> PreTrainedTokenizerFast:
-    """The tokenizer that gives the same ids as `numerals.encode`. It adds no EOS by itself.
+    """The tokenizer that gives the same ids as `Corpus.encode`. It adds no EOS by itself.
 
     >>> tokenizer = build_tokenizer(NumeralFormat(1000))
     >>> tokenizer("31415926535")["input_ids"]
@@ -22,26 +27,28 @@ def build_tokenizer(numerals: NumeralFormat) -> PreTrainedTokenizerFast:
     '100004'
     """
     size = numerals.token_digits
+    in_operand = "(?=[^=]*=)" if numerals.symbols else _IN_OPERAND
     group = f"[0-9]{{1,{size}}}"
     whole_groups_follow = f"(?:[0-9]{{{size}}})*(?![0-9])"
     backend = Tokenizer(models.WordLevel({text: id_ for id_, text in enumerate(numerals.vocabulary)}, UNKNOWN))
     steps: list[decoders.Decoder] = [decoders.Fuse()]
+    changes = [normalizers.Replace(Regex(r"(?<=[0-9])\s+(?=[0-9])"), SPACE)] if SPACE in numerals.symbols else []
 
     if not numerals.left and size > 1:
         # Pad each number to whole groups. Splitting from the left then groups from the right.
-        backend.normalizer = normalizers.Sequence(
-            [
-                normalizers.Replace(Regex(f"(?<![0-9])(?=[0-9]{{{short}}}{whole_groups_follow})"), "0" * (size - short))
-                for short in range(1, size)
-            ]
-        )
+        changes += [
+            normalizers.Replace(Regex(f"(?<![0-9])(?=[0-9]{{{short}}}{whole_groups_follow})"), "0" * (size - short))
+            for short in range(1, size)
+        ]
         if numerals.widths is None:
-            only_operands = _IN_OPERAND if numerals.reverse else ""
+            only_operands = in_operand if numerals.reverse else ""
             steps.append(decoders.Replace(Regex(f"(?<![0-9])0+(?=[0-9]){only_operands}"), ""))
     if numerals.left and numerals.reverse:
         # Reversal puts an answer's short group first.
-        group = f"{group}{_IN_OPERAND}|{group}(?={whole_groups_follow})"
+        group = f"{group}{in_operand}|{group}(?={whole_groups_follow})"
 
+    if changes:
+        backend.normalizer = normalizers.Sequence(changes)
     backend.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Split(Regex(f"{group}|[^0-9]"), "isolated"), pre_tokenizers.WhitespaceSplit()]
     )
@@ -56,6 +63,8 @@ def build_tokenizer(numerals: NumeralFormat) -> PreTrainedTokenizerFast:
     )
 
 
-def load_tokenizer(config: str) -> PreTrainedTokenizerFast:
+def load_tokenizer(config: str, *, task: TaskName | None = None) -> PreTrainedTokenizerFast:
     """The tokenizer of a config, such as `base1000_mul_2p19`. It is made on the spot, without a download."""
-    return build_tokenizer(CorpusConfig.parse(config).numerals)
+    parsed = CorpusConfig.parse(config)
+    own = task_named(task) if task else parsed.built_in_task()
+    return build_tokenizer(replace(parsed.numerals, symbols=symbols_in([own.write(["0"] * own.operand_count)])))

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from numeral_arith.dataset_builder.digits import to_digits
+from numeral_arith.dataset_builder.digits import INT64_DIGITS, from_digits, to_digits
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints, PairShuffle, make_key, uniform
+from numeral_arith.dataset_builder.sources.sampled_grid import held_out_rows
 
 # Each held-out split's percentiles of the hash, and the most rows that it takes from them.
 _POOLS = {"test": (range(10), 1_000_000), "validation": (range(10, 12), 20_000)}
@@ -43,7 +44,9 @@ class FixedWidth:
         nomirror: bool,
         mix: TrainingMix,
     ) -> None:
-        self._a_width = widths[0]
+        self._a_width, self._b_width = widths
+        self._is_long = max(widths) > INT64_DIGITS
+        self._chunk = _CHUNK // (1 + sum(widths) // 40)
         self._free_places = np.array(
             [place for place, mark in enumerate((mask or "d" * widths[1])[::-1]) if mark == "d"]
         )
@@ -66,26 +69,37 @@ class FixedWidth:
         """Distinct problems of the split's pool, in uniformly random order. None is made simple."""
         pool, most = _POOLS[split]
         most = min(most, limit or most)
-        parts, found = [], 0
-        for start in range(0, self._order.size, _CHUNK):
-            a, free = self._order.pairs(np.arange(start, min(start + _CHUNK, self._order.size)))
-            b = self._spread(to_digits(free, len(self._free_places)))
+        if self._is_long:
+            most = min(most, held_out_rows(split, self._a_width + self._b_width))
+        parts, found, step = [], 0, min(self._chunk, 100 * most)
+        for start in range(0, self._order.size, step):
+            a, b = self._candidates(np.arange(start, min(start + step, self._order.size)))
             percentile = self._percentile(a, b)
-            parts.append(Problems(a, b)[(percentile >= pool.start) & (percentile < pool.stop)])
+            parts.append(Problems((a, b))[(percentile >= pool.start) & (percentile < pool.stop)])
             found += len(parts[-1])
             if found >= most:
                 break
         return Problems.join(parts)[:most]
 
+    def _candidates(self, indices: Ints) -> tuple[Ints, Ints]:
+        free = len(self._free_places)
+        if max(self._a_width, free) <= INT64_DIGITS:
+            a, b = self._order.pairs(indices)
+            return a, self._spread(to_digits(b, free))
+        # Among so many problems, independent draws do not repeat.
+        digits = uniform(make_key("long", self._seed), 10, indices[:, None], np.arange(self._a_width + free))
+        return from_digits(digits[:, free:]), self._spread(digits[:, :free])
+
     def train(self, rows: int) -> Problems:
-        return Problems.join([self.stream(start, min(start + _CHUNK, rows)) for start in range(0, rows, _CHUNK)])
+        starts = range(0, rows, self._chunk)
+        return Problems.join([self.stream(start, min(start + self._chunk, rows)) for start in starts])
 
     def stream(self, start: int, stop: int) -> Problems:
         """Rows of an endless stream. A held-out draw is redrawn as the same kind, so the simple share stays put."""
         rows = np.arange(start, stop)
         scale = np.interp(rows, self._mix.thinning, (1, 0.2)) if self._mix.thinning else 1
         simple = uniform(make_key("simple", self._seed), 100, rows) < self._simple_percent * scale
-        problems = Problems(np.empty_like(rows), np.empty_like(rows))
+        problems = Problems(tuple(np.empty_like(rows, object if self._is_long else np.int64) for _ in range(2)))
         pending, attempt = np.arange(len(rows)), 0
         while len(pending):
             a, b = self._draw(rows[pending], simple[pending], attempt)
@@ -115,11 +129,13 @@ class FixedWidth:
         free = len(self._free_places)
         ranks = draw("place", 2**62, free).argsort(axis=1)
         kept = ~simple[:, None] | (ranks <= draw("count", self._mix.simple_digits, 1))
-        return a @ 10 ** np.arange(self._a_width), self._spread(digits("b", free) * kept)
+        return from_digits(a), self._spread(digits("b", free) * kept)
 
     def _spread(self, digits: NDArray[np.integer]) -> Ints:
         """The multipliers that have these digits at the mask's free places."""
-        return digits.astype(np.int64) @ 10**self._free_places
+        spread = np.zeros((len(digits), self._b_width), np.int64)
+        spread[:, self._free_places] = digits
+        return from_digits(spread)
 
     def _percentile(self, a: Ints, b: Ints) -> Ints:
         return uniform(make_key("pool", self._seed), 100, a, b)

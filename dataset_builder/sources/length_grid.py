@@ -1,4 +1,4 @@
-"""The length-grid sampler: problems spread evenly over every pair of operand lengths.
+"""The length-grid sampler: problems spread evenly over every pair of operand lengths, up to 18 digits.
 
 Each cell's pairs stand in one random order, which depends only on the seed and the two lengths. `test` takes the
 first, `validation` the next and `train` the rest. A split then deals one pair from every cell in turn, so any prefix is
@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.digits import INT64_DIGITS
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import MAX_INDEX, Ints, PairShuffle, hashed, make_key, uniform
 
@@ -64,7 +64,7 @@ class Cell:
 
     def at(self, indices: Ints) -> Problems:
         x, y = self._order.pairs(indices)
-        return Problems(x + self._lowest[0], y + self._lowest[1])
+        return Problems((x + self._lowest[0], y + self._lowest[1]))
 
     def train_at(self, ranks: Ints) -> Problems:
         """The pairs at these ranks among those that are not reserved."""
@@ -74,7 +74,7 @@ class Cell:
 
 class LengthGrid:
     def __init__(self, longest: int, seed: int, nomirror: bool) -> None:
-        reach = range(1, min(longest + EXTRAPOLATION_DIGITS, MAX_DIGITS) + 1)
+        reach = range(1, min(longest + EXTRAPOLATION_DIGITS, INT64_DIGITS) + 1)
         cells = [Cell(a, b, seed, nomirror) for a, b in product(reach, reach)]
         self._cells = [cell for cell in cells if max(cell.a_digits, cell.b_digits) <= longest]
         self._longer_cells = [cell for cell in cells if max(cell.a_digits, cell.b_digits) > longest]
@@ -101,23 +101,16 @@ class LengthGrid:
             for cell in cells
         ]
         after_test = split == "validation"
-        return self._deal(split, cells, counts, lambda cell, ranks: cell.at(ranks + after_test * cell.test_rows))[
-            :limit
-        ]
+        return self._deal(split, cells, counts, limit, lambda cell, ranks: cell.at(ranks + after_test * cell.test_rows))
 
     def train(self, rows: int) -> Problems:
-        """The first `rows` distinct training pairs. The other cells make up for those that run out."""
-        sizes = [cell.train_rows for cell in self._cells]
-        rounds = 0
-        while (short := rows - sum(min(size, rounds) for size in sizes)) > 0:
-            rounds += -(-short // sum(size > rounds for size in sizes))
-        return self._deal("train", self._cells, [min(size, rounds) for size in sizes], Cell.train_at)[:rows]
+        return self._deal("train", self._cells, [cell.train_rows for cell in self._cells], rows, Cell.train_at)
 
     def stream(self, start: int, stop: int) -> Problems:
         """Rows of an endless stream: a uniform cell, then any of its training pairs, with replacement."""
         rows = np.arange(start, stop)
         choices = uniform(make_key("stream cell", self._seed), len(self._cells), rows)
-        problems = Problems(np.empty_like(rows), np.empty_like(rows))
+        problems = Problems((np.empty_like(rows), np.empty_like(rows)))
         for choice in np.unique(choices):
             cell, chosen = self._cells[choice], choices == choice
             drawn = cell.train_at(uniform(make_key("stream pair", self._seed), cell.train_rows, rows[chosen]))
@@ -125,11 +118,15 @@ class LengthGrid:
         return problems
 
     def _deal(
-        self, split: str, cells: list[Cell], counts: list[int], draw: Callable[[Cell, Ints], Problems]
+        self, split: str, cells: list[Cell], sizes: list[int], limit: int | None, draw: Callable[[Cell, Ints], Problems]
     ) -> Problems:
-        """Take `counts` pairs from the cells, one from each in every round, in a new random order each round."""
+        """Take a pair from every cell that has one left, in a new random order each round, until there are `limit`."""
+        rows, needed = min(sum(sizes), limit or sum(sizes)), 0
+        while (short := rows - sum(min(size, needed) for size in sizes)) > 0:
+            needed += -(-short // sum(size > needed for size in sizes))
+        counts = [min(size, needed) for size in sizes]
         problems = Problems.join([draw(cell, np.arange(count)) for cell, count in zip(cells, counts, strict=True)])
         rounds = np.arange(max(counts))[:, None]
         order = hashed(make_key("deal", self._seed, split), rounds, np.arange(len(cells))).argsort(axis=1)
-        sizes = np.array(counts)
-        return problems[((np.cumsum(sizes) - sizes)[order] + rounds)[rounds < sizes[order]]]
+        taken = np.array(counts)
+        return problems[((np.cumsum(taken) - taken)[order] + rounds)[rounds < taken[order]][:rows]]

@@ -6,14 +6,13 @@ A wrong reading would give a wrong truth, so every word must be accounted for: "
 import re
 from functools import lru_cache
 
-from numeral_arith.analysis.answers.reply_text import SPECIAL_TOKEN
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS
+from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS, symbol_of
 from numeral_arith.errors import unknown
 from numeral_arith.tables.numbers import MINUS, read_stated
 
 # The wording of `probe`, by scenario and operation.
 QUESTIONS = {
-    "direct": {name: f"What is {{a}} {operation.symbol} {{b}}?" for name, operation in OPERATIONS.items()},
+    "direct": {name: f"What is {{a}} {symbol_of(name)} {{b}}?" for name in OPERATIONS},
     "word": {
         "add": "A library has {a} books and buys {b} more. How many books does it have now?",
         "sub": "A shop takes in {a} dollars and spends {b} dollars. What is its profit in dollars?",
@@ -26,7 +25,7 @@ QUESTIONS = {
     },
 }
 _SPELLINGS = {
-    **{spelling: name for name, one in OPERATIONS.items() for spelling in (name, one.noun, one.symbol)},
+    **{spelling: name for name, one in OPERATIONS.items() for spelling in (name, one.noun, symbol_of(name))},
     **dict.fromkeys(("plus", "sum"), "add"),
     **dict.fromkeys(("minus", "subtract", "difference", "\u2212"), "sub"),
     **dict.fromkeys(("times", "multiply", "mult", "product", "x", "\u00d7"), "mul"),
@@ -34,6 +33,7 @@ _SPELLINGS = {
 
 _NUMBER = r"\d++(?:[,_' \u00a0\u202f]\d++)*+"
 _TWO_NUMBERS = re.compile(rf"(\D*+)({_NUMBER})(\D++)({_NUMBER})(\D*+)")
+_CHAT_TOKEN = re.compile(r"<[|\uff5c][^<>\n]{1,80}+>|</?s>|\[/?INST\]")
 _LAST_QUESTION = re.compile(r"(?:^|\n)(?:Q|Question): ")
 # In a wording, this stands for each number's digits.
 _DIGITS = "\0"
@@ -99,7 +99,7 @@ def read_problem(text: str) -> tuple[str, str, str] | None:
 @lru_cache(maxsize=256)
 def _read_wording(wording: str) -> tuple[str, bool, bool, bool] | None:
     """The operation, whether the second operand comes first, and whether each is negative. Files repeat wordings."""
-    wording = re.sub(f"[{MINUS}]", "-", SPECIAL_TOKEN.sub("\n", wording)).casefold()
+    wording = re.sub(f"[{MINUS}]", "-", _CHAT_TOKEN.sub("\n", wording)).casefold()
     for story, (operation, swapped) in _STORIES.items():
         if story in wording and _only_instructions(wording.replace(story, "\n")):
             return operation, swapped, False, False

@@ -15,9 +15,17 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 import numeral_arith
+from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.errors import InputError
 from numeral_arith.files import open_text
-from numeral_arith.printing import print_details, print_preview, print_scores, print_table, print_tokenizer
+from numeral_arith.printing import (
+    print_details,
+    print_lengths,
+    print_preview,
+    print_scores,
+    print_table,
+    print_tokenizer,
+)
 
 app = typer.Typer(
     help="Study how transformers learn arithmetic.",
@@ -29,6 +37,7 @@ app = typer.Typer(
 )
 
 Model = Annotated[str, Argument(help="A run folder or a Hub id.")]
+OwnTask = Annotated[str | None, Option(help="Replaces the configs' task: a built-in one, FILE.py:NAME or MODULE:NAME.")]
 _TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
@@ -39,11 +48,12 @@ def _option(name: str, text: str) -> Any:
 
 class _ListsRunSettings(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from numeral_arith.trainer_scripts.settings.groups import own_settings, recipe_names
+        from numeral_arith.trainer_scripts.settings.groups import HELP
+        from numeral_arith.trainer_scripts.settings.names import recipe_names
 
         with formatter.section("Settings, besides every flag of transformers.TrainingArguments"):
             recipes = ("--recipe", f"Start from named settings: {', '.join(recipe_names())}.")
-            formatter.write_dl([recipes, *((f"--{name}", text) for name, text in own_settings().items())])
+            formatter.write_dl([recipes, *((f"--{name}", text) for name, text in HELP.items())])
 
 
 @app.command(context_settings=_TAKES_RUN_FLAGS)
@@ -55,13 +65,12 @@ def demo(
 
     Takes a few minutes and needs no download. Any flag of `train` applies to all three runs.
     """
-    from numeral_arith.analysis.reports.style import PAGE
-
-    results = numeral_arith.demo(output_dir=output_dir, **_run_flags(context.args))
+    settings = _run_flags(context.args)
+    results = numeral_arith.demo(output_dir=output_dir, **settings)
     print_scores(
         {f"base {base}, {split}": scores for base, run in results.items() for split, scores in run["metrics"].items()}
     )
-    print(f"\nReport: {output_dir / 'report' / PAGE}")
+    print(f"\nReport: {output_dir / 'report' / 'index.html'}")
 
 
 @app.command()
@@ -69,9 +78,10 @@ def build(
     configs: Annotated[list[str] | None, Argument(help="Config names. Default: the paper's 42.")] = None,
     output_dir: Annotated[Path, _option("output_dir", "Where the folders go.")] = Path(),
     seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+    task: OwnTask = None,
 ) -> None:
     """Write the folders for load_dataset and evaluate.load."""
-    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed)
+    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed, task=task)
     print(f"{folder} and the three metric folders beside it are up to date")
 
 
@@ -84,10 +94,12 @@ def train(context: typer.Context) -> None:
     Flags win over the YAML file, and that over the recipe. The same command on the same --output_dir (default:
     runs/RECIPE or runs/DATASET_CONFIG) resumes a broken run and does nothing to a finished one.
     """
-    from numeral_arith.commands.train import train_resolved
     from numeral_arith.trainer_scripts.settings.sources import resolve
 
     settings = resolve(_run_flags(context.args))
+
+    from numeral_arith.commands.train import train_resolved
+
     results = train_resolved(settings)
     if int(os.environ.get("RANK", 0)) == 0:
         print_scores(results["metrics"])
@@ -100,16 +112,29 @@ def evaluate(
     split: Annotated[str, Option(help="train, validation, test or extrapolation.")] = "test",
     dataset_config: Annotated[str | None, _option("dataset_config", "Default: the one that the model learnt.")] = None,
     max_eval_samples: Annotated[int | None, _option("max_eval_samples", "Score only the first rows.")] = None,
+    test_file: Annotated[Path | None, _option("test_file", "Score your own problems instead.")] = None,
+    digits: Annotated[
+        str | None, Option(help="Score 100 problems of each operand length, such as 6-40, and store that for `report`.")
+    ] = None,
+    task: Annotated[str | None, Option(help="Your FILE.py:NAME, if new problems need the function.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
 ) -> None:
-    """Score a trained model on a split."""
+    """Score a trained model on a split, on a file, or by operand length."""
     scores = numeral_arith.evaluate(
-        model, split=split, dataset_config=dataset_config, max_eval_samples=max_eval_samples
+        model,
+        split=split,
+        dataset_config=dataset_config,
+        max_eval_samples=max_eval_samples,
+        test_file=test_file,
+        digits=digits,
+        task=task,
     )
     if as_json:
         print(json.dumps(scores, indent=1))
+    elif digits:
+        print_lengths(scores["lengths"])
     else:
-        print_scores({split: scores})
+        print_scores({test_file.name if test_file else split: scores})
 
 
 @app.command()
@@ -186,6 +211,8 @@ def sweep(
         return
     if study is None:
         raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
+    # A mistake in either is refused before torch loads.
+    axes, settings = load_study(study).axes, _run_flags(context.args)
     rows = numeral_arith.sweep(
         study,
         output_dir=output_dir,
@@ -193,10 +220,10 @@ def sweep(
         dry_run=dry_run,
         executor=executor,
         submitit=_pairs(submitit or ()),
-        **_run_flags(context.args),
+        **settings,
     )
     if not dry_run:
-        headline = [*load_study(study).axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
+        headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
         print_table([{name: row[name] for name in headline if name in row} for row in rows])
         return
     print_preview(rows)
@@ -278,8 +305,11 @@ def probe(
     ] = "",
     seed: Annotated[int, Option(help="Picks the problems.")] = 0,
     no_chat: Annotated[bool, _option("no_chat", "Leave out the model's chat template.")] = False,
-    max_new_tokens: Annotated[int, _option("max_new_tokens", "The longest answer.")] = 48,
+    max_new_tokens: Annotated[
+        int, _option("max_new_tokens", "The longest answer. Raised where the true ones would not fit.")
+    ] = 48,
     batch_size: Annotated[int, _option("batch_size", "Questions at a time.")] = 16,
+    test_file: Annotated[Path | None, _option("test_file", "Ask your own problems instead.")] = None,
     tokenizer_only: Annotated[
         bool, _option("tokenizer_only", "Show how numbers are split, and load no weights.")
     ] = False,
@@ -302,6 +332,7 @@ def probe(
         chat=not no_chat,
         max_new_tokens=max_new_tokens,
         batch_size=batch_size,
+        test_file=test_file,
         tokenizer_only=tokenizer_only,
         export=export,
         output_dir=output_dir,
@@ -331,6 +362,7 @@ def publish(
         list[str] | None, Option(help="A config of the dataset; repeatable. Default: the paper's 42.")
     ] = None,
     seed: Annotated[int, Option(help="Picks the dataset's problems.")] = 0,
+    task: OwnTask = None,
     public: Annotated[bool, Option("--public", help="Make the repos public. They are private otherwise.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Send even to a repo that holds something else.")] = False,
     dry_run: Annotated[bool, _option("dry_run", "Write what would be sent, and send nothing.")] = False,
@@ -342,7 +374,9 @@ def publish(
     """
     options: dict[str, Any] = {"public": public, "overwrite": overwrite, "dry_run": dry_run, "output_dir": output_dir}
     print(
-        *numeral_arith.publish(targets, namespace=namespace, name=name, configs=config or (), seed=seed, **options),
+        *numeral_arith.publish(
+            targets, namespace=namespace, name=name, configs=config or (), seed=seed, task=task, **options
+        ),
         sep="\n",
     )
 
@@ -362,7 +396,7 @@ def _pairs(texts: Sequence[str]) -> dict[str, Any]:
 
 
 def _run_flags(arguments: Sequence[str]) -> dict[str, Any]:
-    from numeral_arith.trainer_scripts.settings.sources import parse_command_line
+    from numeral_arith.trainer_scripts.settings.flags import parse_command_line
 
     return parse_command_line(arguments)
 
@@ -372,6 +406,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger = logging.getLogger("numeral_arith")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if int(os.environ.get("RANK", 0)) == 0 else logging.ERROR)
+    if not {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe"}.isdisjoint(
+        (arguments or sys.argv[1:])[:1]
+    ):
+        keep_freed_memory()
     try:
         app(arguments, prog_name="numeral-arith")
     except (InputError, OSError) as error:

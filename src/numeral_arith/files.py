@@ -1,6 +1,7 @@
 """Files: read with clear errors, written so that nobody sees half of one, and only into folders that we made."""
 
 import errno
+import hashlib
 import io
 import json
 import os
@@ -10,8 +11,6 @@ from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
-
-import yaml
 
 from numeral_arith.errors import InputError, first_line
 
@@ -94,16 +93,12 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged: {first_line(error)}") from None
 
 
-def read_yaml(path: str | PathLike[str]) -> dict[str, Any]:
+def file_hash(path: str | PathLike[str]) -> str:
     try:
-        values = yaml.safe_load(user_path(path).read_bytes())
+        with user_path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict | None):
-        raise InputError(f"{path} must hold `name: value` lines")
-    return values or {}
 
 
 def check_ours(folder: Path, marker: str, flag: str = "--output_dir") -> None:

@@ -41,8 +41,14 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
         )
 
 
+def print_lengths(lengths: Sequence[Mapping[str, Any]]) -> None:
+    print_scores({f"{own['digits']} digits": own for own in lengths})
+
+
 def print_preview(rows: Sequence[Mapping[str, Any]]) -> None:
     print_table(rows)
+    # Where an axis has the name of one of our columns, ours starts with `run_`.
+    rows = [{name.removeprefix("run_"): value for name, value in row.items()} for row in rows]
     left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
     tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
     unknown = sum(row["flops"] is None for row in left)

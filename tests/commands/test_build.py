@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from numeral_arith import InputError, NumeralArith, build, load_corpus
-from numeral_arith.dataset_builder import builder, parquet_store
+from numeral_arith.dataset_builder import corpus, parquet_store
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.metrics.modules import NAMES
 from tests.helpers import snapshot
@@ -52,7 +52,7 @@ def test_the_builder_class_gives_the_rows_of_the_files():
 
 def test_the_builder_cache_follows_the_code(monkeypatch):
     before = NumeralArith(config_name=SMALL).cache_dir
-    monkeypatch.setattr(builder, "code_fingerprint", lambda: "changed")
+    monkeypatch.setattr(corpus, "code_fingerprint", lambda: "changed")
     assert NumeralArith(config_name=SMALL).cache_dir != before
 
 

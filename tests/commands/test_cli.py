@@ -96,7 +96,9 @@ def test_evaluate_prints_json(cli, trained):
         ("evaluate RUN --dataset_config base100_add_2p5", "another format"),
         ("predict RUN 1+2 1.5+2", "cannot read '1.5+2'"),
         ("predict RUN 3*4", "learnt addition"),
-        (f"predict RUN {'9' * 19}+1", "at most 18 digits"),
+        (f"predict RUN {'9' * 2001}+1", "at most 2,000 digits"),
+        ("evaluate RUN --digits 6-2001", "1 to 2,000 digits"),
+        ("evaluate RUN --digits 9-6", "like 6-40"),
         ("report RUN --target 90", "such as 0.9"),
         ("publish datset", "did you mean 'dataset'"),
         ("publish . --dry-run", "no finished run"),
@@ -111,9 +113,10 @@ def test_evaluate_prints_json(cli, trained):
         ("probe", "name a model"),
         ("probe RUN", "numeral-arith evaluate"),
         ("probe --export q.jsonl --scenario wrod", "did you mean 'word'"),
-        ("probe --export q.jsonl --longest 19", "from 1 to 18"),
+        ("probe --export q.jsonl --longest 2001", "from 1 to 2,000"),
         ("report .", "no finished run"),
     ],
+    ids=lambda text: text[:60],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(cli, trained, tmp_path, line, cause):
     code, out, error = cli(*line.replace("RUN", str(trained)).split())

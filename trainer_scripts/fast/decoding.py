@@ -9,25 +9,20 @@ is mostly wrong, that is everything but a first sample.
 The check runs on packs that share prefixes. Stepwise batches hold rows of one length, so they need no padding or mask.
 """
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
-from numeral_arith.dataset_builder.numerals.grouped import GAP, Rows, Tokens, close_gaps
+from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens, close_gaps
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.fast.forward import Forward
+from numeral_arith.trainer_scripts.fast.packing import LONGEST_PACKED
 from numeral_arith.trainer_scripts.fast.prefix_packing import pack_prefixes
-from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
-from numeral_arith.trainer_scripts.machine import keep_freed_memory
+from numeral_arith.trainer_scripts.inference.teacher_forcing import on_device
 
-# An output may be this much longer than its prompt, which leaves room for three tokens more than any true answer.
-SPARE_TOKENS = 2
 _SAMPLE_ROWS = 64
 _CHECK_PAYS_ABOVE = 0.5
 # Activations in one pass on a CPU, where staying in cache matters. A GPU takes more.
@@ -36,35 +31,17 @@ _STEP_ACTIVATIONS = 2**20
 _GPU_FACTOR = 64
 
 
-def decode(model: PreTrainedModel, rows: Rows, batch_size: int | None = None, progress: bool = False) -> Tokens:
-    """Each row's greedy output up to its EOS, then GAP. An output that never stops is cut off, and has no EOS."""
-    keep_freed_memory()
-    positions = model.config.max_position_embeddings
-    if rows.lengths.max() - 1 > positions:
-        raise InputError(f"a problem needs {rows.lengths.max() - 1} positions, but the model has only {positions}")
-    with evaluating(model), tqdm(total=len(rows), desc="Decoding", leave=False, disable=not progress or None) as bar:
-        return _Decoder(model, rows, batch_size, bar).run()
+class CheckingDecoder:
+    """`limits` are the most tokens that each row may have, with its prompt. `count` is told of finished rows."""
 
-
-def stepwise_rate(model: PreTrainedModel, rows: Rows) -> float:
-    """Problems a second when one batch is decoded token by token, as it must be where the answers are not known."""
-    seconds = []
-    with evaluating(model), tqdm(disable=True) as bar:
-        for _ in range(2):
-            decoder, start = _Decoder(model, rows, len(rows), bar), time.perf_counter()
-            decoder.finish()
-            seconds.append(time.perf_counter() - start)
-    return len(rows) / min(seconds)
-
-
-class _Decoder:
-    def __init__(self, model: PreTrainedModel, rows: Rows, batch_size: int | None, bar: tqdm) -> None:
-        self._model, self._batch_size, self._bar = model, batch_size, bar
+    def __init__(
+        self, model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
+    ) -> None:
+        self._model, self._limits, self._batch_size, self._count = model, limits, batch_size, count
         # Each row's prompt and the current guess at its output.
         self._rows = replace(rows, ids=rows.ids.copy())
         self._forward = Forward(model)
         self._eos = model.config.eos_token_id
-        self._limits = np.minimum(2 * rows.prompt_lengths + SPARE_TOKENS, model.config.max_position_embeddings + 1)
         # Each row's prompt and the output that is settled so far.
         self._ids = np.full((len(rows), self._limits.max(initial=rows.ids.shape[1])), GAP, np.int16)
         self._ids[:, : rows.ids.shape[1]] = np.where(rows.is_prompt, rows.ids, GAP)
@@ -73,7 +50,8 @@ class _Decoder:
     def run(self) -> Tokens:
         everything = np.arange(len(self._rows))
         sample = everything[:: max(1, len(everything) // _SAMPLE_ROWS)]
-        self._check(sample)
+        for batch in self._batches(sample, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
+            self._check(batch)
         pending, checked = np.lexsort(self._ids[:, : self._rows.prompt_lengths.max()].T[::-1]), sample
         while self._finished(checked).mean() > _CHECK_PAYS_ABOVE:
             # A guess that has been followed to its end has nothing left to check.
@@ -110,9 +88,25 @@ class _Decoder:
     def _check(self, indices: Ints) -> None:
         """Settle each row up to the first token that its guess has wrong, and guess again at the rest."""
         rows = self._rows[indices]
-        packs, is_answer, model = pack_prefixes(rows), rows.is_answer, self._model
-        # The slot before each answer token is the one that predicts it.
-        slots, slot_of_token = np.unique(packs.slots[is_answer[:, 1 : packs.slots.shape[1] + 1]], return_inverse=True)
+        preferred, positions = rows.ids.copy(), np.arange(rows.ids.shape[1])
+        preferred[rows.is_answer] = self._preferred_tokens(rows)
+        is_unsettled = positions >= self._lengths[indices, None]
+        is_at_the_end = (preferred == self._eos) | (positions == rows.lengths[:, None] - 1)
+        is_last_known = is_unsettled & ((preferred != rows.ids) | is_at_the_end)
+        self._lengths[indices] = lengths = is_last_known.argmax(axis=1) + 1
+        self._rows.ids[indices] = guess = np.where(is_unsettled, preferred, rows.ids)
+        self._ids[indices, : len(positions)] = np.where(positions < lengths[:, None], guess, GAP)
+        self._count(int(self._finished(indices).sum()))
+
+    def _preferred_tokens(self, rows: Rows) -> np.ndarray:
+        """The top token at each answer position, given the guess before it."""
+        model, longest = self._model, rows.lengths.max()
+        predicts_answer = rows.is_answer[:, 1:longest]
+        if longest > LONGEST_PACKED:
+            inputs = on_device(rows.ids[:, : longest - 1].clip(0), model).long()
+            return self._forward(model, inputs, on_device(predicts_answer, model)).logits.argmax(dim=-1).cpu().numpy()
+        packs = pack_prefixes(rows)
+        slots, slot_of_token = np.unique(packs.slots[predicts_answer], return_inverse=True)
         wanted = np.zeros(packs.input_ids.shape, bool)
         wanted.flat[slots] = True
         logits = self._forward(
@@ -122,18 +116,11 @@ class _Decoder:
             position_ids=packs.position_ids.to(model.device),
             attention_mask=packs.attention_mask.to(model.device, model.dtype),
         ).logits
-        chosen, positions = rows.ids.copy(), np.arange(rows.ids.shape[1])
-        chosen[is_answer] = logits.argmax(dim=-1).cpu().numpy()[slot_of_token]
-        open_ = positions >= self._lengths[indices, None]
-        last = open_ & ((chosen != rows.ids) | (chosen == self._eos) | (positions == rows.lengths[:, None] - 1))
-        self._lengths[indices] = lengths = last.argmax(axis=1) + 1
-        self._rows.ids[indices] = guess = np.where(open_, chosen, rows.ids)
-        self._ids[indices, : len(positions)] = np.where(positions < lengths[:, None], guess, GAP)
-        self._bar.update(int(self._finished(indices).sum()))
+        return logits.argmax(dim=-1).cpu().numpy()[slot_of_token]
 
     def _continue(self, indices: Ints) -> None:
         """Decode rows of one settled length step by step, dropping finished ones once they are a quarter."""
-        self._bar.update(len(indices))
+        self._count(len(indices))
         length = self._lengths[indices[0]]
         inputs, cache = on_device(self._ids[indices, :length], self._model).long(), None
         active = np.ones(len(indices), bool)

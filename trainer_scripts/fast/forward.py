@@ -24,17 +24,17 @@ from numeral_arith.trainer_scripts.models.families import blocks
 
 
 class Forward:
-    """`shortcuts=False` is for training that replays, compiles, shards or adds noise to the pass."""
+    """`hooks=False` is for training that replays, compiles, shards or adds noise to the pass."""
 
-    def __init__(self, model: PreTrainedModel, shortcuts: bool = True) -> None:
+    def __init__(self, model: PreTrainedModel, hooks: bool = True) -> None:
         layers, config = blocks(model), model.config
         self._vocabulary = config.vocab_size
-        self._last_mlp = layers[-1].get_submodule("mlp") if shortcuts else None
-        rotary = shortcuts and config.model_type == "gpt_neox"
+        self._last_mlp = layers[-1].get_submodule("mlp") if hooks else None
+        rotary = hooks and config.model_type == "gpt_neox"
         self._attentions: list[Any] = [layer.attention for layer in layers] if rotary else []
         self._rotary = ComplexRotary(self._attentions[0]) if rotary else None
         self._per_token: list[nn.Module] = []
-        if shortcuts and config.model_type == "gpt_neox" and not config.hidden_dropout:
+        if hooks and config.model_type == "gpt_neox" and not config.hidden_dropout:
             self._per_token.append(layers[0].get_submodule("attention.query_key_value"))
             if config.use_parallel_residual and len(layers) > 1:
                 self._per_token.append(layers[0].get_submodule("mlp"))

@@ -5,16 +5,16 @@ Transformers isolates the rows of a pack only if position ids restart, no attent
 longest row. A row's EOS is a label but never an input.
 """
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TypedDict
 
 import numpy as np
 import torch
 
-from numeral_arith.dataset_builder.numerals.grouped import IGNORE, Rows
+from numeral_arith.dataset_builder.numerals.rows import IGNORE, Rows
 from numeral_arith.dataset_builder.randomness import Ints
+
+# A pack's mask takes memory by the square of its length, and a row by itself needs none.
+LONGEST_PACKED = 256
 
 
 class Packs(TypedDict):
@@ -42,21 +42,6 @@ def pack(rows: Rows, pad_id: int, pack_length: int | None = None) -> Packs:
     packed[2, slots] = np.where(position + 1 >= rows.prompt_lengths[row], rows.ids[row, position + 1], IGNORE)
     input_ids, position_ids, shift_labels = torch.from_numpy(packed).view(3, count, width)
     return Packs(input_ids=input_ids, position_ids=position_ids, shift_labels=shift_labels)
-
-
-@contextmanager
-def without_mask_advice() -> Iterator[None]:
-    """GPT-2 sees a pack's padding and recommends an attention mask, which would let its rows attend to each other."""
-
-    def keep(record: logging.LogRecord) -> bool:
-        return "recommend passing in an `attention_mask`" not in record.getMessage()
-
-    logger = logging.getLogger("transformers.modeling_utils")
-    logger.addFilter(keep)
-    try:
-        yield
-    finally:
-        logger.removeFilter(keep)
 
 
 def vector_friendly(length: int) -> int:

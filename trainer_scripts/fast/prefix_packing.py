@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from numeral_arith.dataset_builder.numerals.grouped import Rows
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.trainer_scripts.fast.packing import vector_friendly
 

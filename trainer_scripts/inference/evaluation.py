@@ -1,57 +1,85 @@
 """Decode problems and score the answers, one table row for each."""
 
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
+from accelerate import PartialState
 from accelerate.utils import gather_object
-from transformers import PreTrainedModel, TrainingArguments
+from tqdm.auto import tqdm
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.digits import digit_counts
-from numeral_arith.dataset_builder.numerals.grouped import GAP, Tokens
+from numeral_arith.dataset_builder.numerals.rows import GAP, Tokens
 from numeral_arith.dataset_builder.problems import Problems
-from numeral_arith.metrics.summary import score_rows
-from numeral_arith.trainer_scripts.fast.decoding import decode, stepwise_rate
+from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
+from numeral_arith.metrics.summary import score_rows, summarize
+from numeral_arith.trainer_scripts.inference.decoding import Decoder
 
+logger = logging.getLogger(__name__)
+
+ROWS_A_LENGTH = 100
 # Bounds the memory that token matrices take.
 _CHUNK_ROWS = 2**18
 _TIMED_ROWS = 256
+_LONGEST_TIMED = 256
 
 
-def predictions_table(
-    model: PreTrainedModel, corpus: Corpus, problems: Problems, batch_size: int | None = None, progress: bool = False
-) -> pa.Table:
+def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems, room: int = 0) -> pa.Table:
     """Each problem with the model's `output` as it wrote it, the `prediction` read from that, and every metric."""
     numerals, tables = corpus.numerals, []
-    for start in range(0, len(problems), _CHUNK_ROWS):
-        part = problems[start : start + _CHUNK_ROWS]
+    for part in corpus.chunks(problems, _CHUNK_ROWS):
         rows = corpus.encode(part)
-        outputs = decode(model, rows, batch_size, progress)
-        columns = part.columns(corpus.config.operation)
+        outputs = decode(rows, room)
+        columns = corpus.columns(part)
+        if part.prompts is not None or not corpus.task.on_paper:
+            columns["prompt"] = pa.array(corpus.prompts(part), pa.string())
         columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
         scores = score_rows(columns["prediction"], columns["answer"], exact=_same_tokens(outputs, rows.answers))
         tables.append(pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True))))
     return pa.concat_tables(tables)
 
 
-def shared_predictions_table(
-    model: PreTrainedModel, corpus: Corpus, problems: Problems, arguments: TrainingArguments, batch_size: int | None
-) -> pa.Table:
+def shared_predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa.Table:
     """`predictions_table`, with each rank decoding its own slice. No row is repeated to even the slices out."""
-    rank, ranks = arguments.process_index, arguments.world_size
+    rank, ranks = PartialState().process_index, PartialState().num_processes
     own = problems[len(problems) * rank // ranks : len(problems) * (rank + 1) // ranks]
-    tables = (
-        [predictions_table(model, corpus, own, batch_size, progress=rank == 0 and not arguments.disable_tqdm)]
-        if len(own)
-        else []
-    )
+    tables = [predictions_table(decode, corpus, own)] if len(own) else []
     return pa.concat_tables(gather_object(tables) if ranks > 1 else tables)
 
 
-def decoding_cost(model: PreTrainedModel, corpus: Corpus, problems: Problems) -> dict[str, float]:
+def problems_of_length(corpus: Corpus, digits: int, rows: int | None) -> Problems:
+    """Every operand has this many digits. At a trained length, they are test problems."""
+    corpus.check_any_length()
+    cell = (digits,) * corpus.task.operand_count
+    return corpus.solved(unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.seed))
+
+
+def tables_by_length(
+    table_of: Callable[[Problems], pa.Table], corpus: Corpus, lengths: Sequence[int], rows: int | None, progress: bool
+) -> dict[int, pa.Table]:
+    """The longest goes first, so that a model that cannot take it is refused at once."""
+    shown = tqdm(sorted(lengths, reverse=True), "Lengths", unit="length", leave=False, disable=not progress or None)
+    return dict(sorted({digits: table_of(problems_of_length(corpus, digits, rows)) for digits in shown}.items()))
+
+
+def length_scores(tables: dict[int, pa.Table]) -> list[dict[str, Any]]:
+    return [{"digits": digits, **summarize(table)} for digits, table in tables.items()]
+
+
+def warn_of_overlap(count: int, rows: int, what: str) -> None:
+    if count:
+        logger.warning("%d of the %d %s also occur in training, so the score flatters the model", count, rows, what)
+
+
+def decoding_cost(decode: Decoder, corpus: Corpus, problems: Problems) -> dict[str, float] | None:
     """The speed of plain decoding on the longest of these problems, which are the same ones in every base."""
-    digits = digit_counts(problems.a) + digit_counts(problems.b)
+    digits = np.add(*problems.digits())
     longest = np.resize(np.flatnonzero(digits == digits.max()), min(len(problems), _TIMED_ROWS))
-    return {"batch_size": len(longest), "problems_per_second": stepwise_rate(model, corpus.encode(problems[longest]))}
+    if corpus.encode(problems[longest[:1]]).lengths.max() > _LONGEST_TIMED:
+        return None
+    return {"batch_size": len(longest), "problems_per_second": decode.stepwise_rate(corpus.encode(problems[longest]))}
 
 
 def _same_tokens(outputs: Tokens, answers: Tokens) -> np.ndarray:

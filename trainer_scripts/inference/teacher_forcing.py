@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from numeral_arith.dataset_builder.numerals.grouped import GAP, Rows, Tokens
-from numeral_arith.trainer_scripts.fast.forward import Forward
+from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
+from numeral_arith.trainer_scripts.machine import without_mask_advice
 
 _BATCH_ROWS = 256
+_BATCH_TOKENS = 2**15
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,15 @@ def on_device(array: np.ndarray, model: PreTrainedModel) -> torch.Tensor:
 
 def teacher_forced(model: PreTrainedModel, rows: Rows) -> Forced:
     result = Forced(np.full(rows.ids.shape, np.nan, np.float32), np.full_like(rows.ids, GAP))
-    forward = Forward(model)
-    with evaluating(model):
-        for start in range(0, len(rows), _BATCH_ROWS):
-            batch = slice(start, start + _BATCH_ROWS)
+    size = min(_BATCH_ROWS, max(1, _BATCH_TOKENS // rows.ids.shape[1]))
+    with evaluating(model), without_mask_advice():
+        for start in range(0, len(rows), size):
+            batch = slice(start, start + size)
             ids, is_answer = rows.ids[batch], rows[batch].is_answer
             width = rows.lengths[batch].max()
             # What follows the end of a row cannot reach it, so any token will do there, and no mask is needed.
             inputs = on_device(ids[:, : width - 1].clip(0), model).long()
-            logits = forward(model, inputs, on_device(is_answer[:, 1:width], model)).logits
+            logits = model(input_ids=inputs, use_cache=False).logits[on_device(is_answer[:, 1:width], model)]
             labels = on_device(ids[is_answer], model).long()
             result.losses[batch][is_answer] = functional.cross_entropy(logits.float(), labels, reduction="none").cpu()
             result.choices[batch][is_answer] = logits.argmax(dim=-1).cpu()

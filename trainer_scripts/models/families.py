@@ -1,10 +1,12 @@
-"""Where each supported model family keeps its parts.
+"""Where a model keeps its parts, and whether our shortcuts are safe for it.
 
-A family is listed only if tests show that it isolates packed rows. Others might leak between rows without any error.
+A family is listed only if tests show that it isolates packed rows. Others might leak between rows without any error,
+so they take the plain path.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import torch
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
@@ -12,27 +14,67 @@ from numeral_arith.errors import InputError
 
 
 @dataclass(frozen=True)
-class _Family:
+class Family:
     blocks: str
     attention_output: str
+    # What the family's config calls some of our settings.
+    config_names: dict[str, str] = field(default_factory=dict)
 
 
-_FAMILIES = {
-    "gpt_neox": _Family("gpt_neox.layers", "attention.dense"),
-    "gpt2": _Family("transformer.h", "attn.c_proj"),
-    "llama": _Family("model.layers", "self_attn.o_proj"),
+FAMILIES = {
+    "gpt_neox": Family("gpt_neox.layers", "attention.dense"),
+    "gpt2": Family(
+        "transformer.h", "attn.c_proj", {"intermediate_size": "n_inner", "hidden_act": "activation_function"}
+    ),
+    "llama": Family("model.layers", "self_attn.o_proj"),
 }
+_ATTENTION_OUTPUTS = ("o_proj", "out_proj", "dense", "c_proj")
 
 
-def check_family(config: PreTrainedConfig, name: str) -> None:
-    if config.model_type not in _FAMILIES:
-        raise InputError(f"{name} is a {config.model_type} model; the supported families are {', '.join(_FAMILIES)}")
+def has_shortcuts(config: PreTrainedConfig) -> bool:
+    return config.model_type in FAMILIES
 
 
 def blocks(model: PreTrainedModel) -> list[nn.Module]:
-    return list(model.get_submodule(_FAMILIES[model.config.model_type].blocks))
+    if family := FAMILIES.get(model.config.model_type):
+        return list(model.get_submodule(family.blocks))
+    stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
+    if not stacks:
+        raise InputError(f"cannot find the blocks of a {model.config.model_type} model")
+    return list(max(stacks, key=lambda stack: sum(parameter.numel() for parameter in stack.parameters())))
 
 
 def attention_output(model: PreTrainedModel, layer: int) -> nn.Module:
     """The projection whose input is the outputs of a block's heads, side by side."""
-    return blocks(model)[layer].get_submodule(_FAMILIES[model.config.model_type].attention_output)
+    block = blocks(model)[layer]
+    if family := FAMILIES.get(model.config.model_type):
+        return block.get_submodule(family.attention_output)
+    for name, module in block.named_modules():
+        if name.endswith(_ATTENTION_OUTPUTS) and ("attn" in name or "attention" in name):
+            return module
+    raise InputError(f"cannot find the attention heads of a {model.config.model_type} model")
+
+
+def position_limit(config: PreTrainedConfig) -> int | None:
+    """The longest input of a model that keeps a table of positions. Rotary ones go on without end."""
+    config = config.get_text_config()
+    limit = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None)
+    return None if getattr(config, "rope_parameters", None) or not limit or limit < 0 else limit
+
+
+def check_positions(config: PreTrainedConfig, needed: int) -> None:
+    if needed > (limit := position_limit(config) or needed):
+        raise InputError(
+            f"a problem needs {needed:,} positions, but the model has only {limit:,}; use shorter operands, rotary "
+            "positions, or a model from scratch with a larger --max_position_embeddings"
+        )
+
+
+@torch.no_grad()
+def check_causal(model: PreTrainedModel, name: str) -> None:
+    """Transformers also builds encoders as language models. One that sees ahead would learn to copy its labels."""
+    was_training = model.training
+    logits = model.eval()(input_ids=torch.tensor([[1, 2, 3, 4], [1, 2, 3, 5]]), use_cache=False).logits[:, :-1]
+    model.train(was_training)
+    if not torch.allclose(logits[0], logits[1], rtol=1e-4, atol=1e-5):
+        raise InputError(f"{name} is not a causal model: what it predicts depends on later tokens")

@@ -12,7 +12,7 @@ def source_rows(tokenizer: PreTrainedTokenizerBase, numerals: NumeralFormat) -> 
     mapping = {}
     for token in numerals.vocabulary:
         # A token stands for its value, 7 and not 007, except when grouping from the left keeps those apart.
-        text = str(int(token)) if token.isdigit() and not numerals.left else token
+        text = str(int(token)) if token.isascii() and token.isdigit() and not numerals.left else token
         if token == EOS and tokenizer.eos_token_id is not None:
             mapping[token] = [tokenizer.eos_token_id]
         elif token in (EOS, PAD, UNKNOWN):
@@ -36,12 +36,17 @@ def adopt_vocabulary(
 ) -> dict[str, list[int]]:
     """Shrink the embeddings and the head in place. Return `source_rows`."""
     mapping = source_rows(tokenizer, numerals)
-    tables = [
-        torch.stack([(layer.weight[rows] if rows else layer.weight).mean(dim=0) for rows in mapping.values()])
-        for layer in (model.get_input_embeddings(), model.get_output_embeddings())
-    ]
+    head = model.get_output_embeddings()
+
+    def rows_of(table: torch.Tensor) -> torch.Tensor:
+        return torch.stack([(table[rows] if rows else table).mean(dim=0) for rows in mapping.values()])
+
+    inputs, outputs = rows_of(model.get_input_embeddings().weight), rows_of(head.weight)
+    bias = None if head.bias is None else rows_of(head.bias)
     model.get_input_embeddings().padding_idx = None
     model.resize_token_embeddings(len(mapping), mean_resizing=False)
-    model.get_input_embeddings().weight.copy_(tables[0])
-    model.get_output_embeddings().weight.copy_(tables[1])
+    model.get_input_embeddings().weight.copy_(inputs)
+    model.get_output_embeddings().weight.copy_(outputs)
+    if bias is not None:
+        model.get_output_embeddings().bias.copy_(bias)
     return mapping

@@ -26,13 +26,13 @@ from transformers import PreTrainedModel
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.tasks.columns import column_products, running_sums
 from numeral_arith.trainer_scripts.models.families import blocks
-from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.multiplication.settings import MultiplicationSettings
 
 _ATTRIBUTE = "column_losses"
 
 
 class ColumnLosses(nn.Module):
-    def __init__(self, model: PreTrainedModel, widths: tuple[int, int], settings: RunSettings) -> None:
+    def __init__(self, model: PreTrainedModel, widths: tuple[int, int], settings: MultiplicationSettings) -> None:
         super().__init__()
         self._widths, self._column_weight, self._running_weight = (
             widths,
@@ -47,9 +47,11 @@ class ColumnLosses(nn.Module):
         self.heads = nn.ModuleDict({name: nn.Linear(model.config.hidden_size, size) for name, size in sizes.items()})
 
     @classmethod
-    def attach(cls, model: PreTrainedModel, numerals: NumeralFormat, settings: RunSettings) -> "ColumnLosses | None":
+    def attach(
+        cls, model: PreTrainedModel, numerals: NumeralFormat, settings: MultiplicationSettings
+    ) -> "ColumnLosses | None":
         """Add the heads, if the run wants any, to the model, so that they are optimized, synced and checkpointed."""
-        if not (numerals.widths and (settings.column_loss or settings.running_sum_loss)):
+        if not (numerals.widths and settings.has_losses):
             return None
         losses = cls(model, numerals.widths, settings)
         model.add_module(_ATTRIBUTE, losses)
@@ -68,7 +70,7 @@ class ColumnLosses(nn.Module):
         with ExitStack() as hooks:
             for block in layers:
                 hooks.enter_context(
-                    block.register_forward_hook(lambda block, _, out: states.update({layers[block]: out}))
+                    block.register_forward_hook(lambda block, _, out: states.update({layers[block]: _states_in(out)}))
                 )
             yield states
 
@@ -102,3 +104,8 @@ class ColumnLosses(nn.Module):
                 + digit_loss("digit", read["digit"], sums)
             )
         return total
+
+
+def _states_in(output: Tensor | tuple[Tensor, ...]) -> Tensor:
+    """Some families' blocks return their attention weights too."""
+    return output[0] if isinstance(output, tuple) else output

@@ -22,10 +22,10 @@ def checkpoints(folder: Path) -> list[Path]:
     return sorted((path for path in steps if steps[path].isdecimal()), key=lambda path: -int(steps[path]))
 
 
-def discard_broken(folder: Path) -> None:
+def discard_broken(folder: Path, processes: int) -> None:
     """Remove any checkpoints after the newest whole one. Left there, they would mix with their rewrites."""
     for checkpoint in checkpoints(folder):
-        if _is_whole(checkpoint):
+        if _is_whole(checkpoint, processes):
             return
         logger.warning("Discarding %s, which is incomplete", checkpoint)
         _remove(checkpoint)
@@ -41,7 +41,7 @@ def _remove(checkpoint: Path) -> None:
     shutil.rmtree(checkpoint)
 
 
-def _is_whole(checkpoint: Path) -> bool:
+def _is_whole(checkpoint: Path, processes: int) -> bool:
     try:
         read_json(checkpoint / _STATE)
         for weights in checkpoint.glob("*.safetensors"):
@@ -50,4 +50,6 @@ def _is_whole(checkpoint: Path) -> bool:
         return False
     # Trainer would silently start a missing optimizer afresh. DeepSpeed keeps it in a folder for the step.
     has_optimizer = any(checkpoint.glob("optimizer*")) or any(checkpoint.glob("global_step*"))
-    return has_optimizer and all(zipfile.is_zipfile(file) for file in checkpoint.glob("*.pt*"))
+    # The first rank does not wait for the others, each of which ends with its random state.
+    has_every_rank = len(list(checkpoint.glob("rng_state*.pth"))) >= processes
+    return has_optimizer and has_every_rank and all(zipfile.is_zipfile(file) for file in checkpoint.glob("*.pt*"))

@@ -18,17 +18,19 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
+from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
+from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, first_line
-from numeral_arith.files import check_ours, read_json, replacing, write_json
+from numeral_arith.files import check_ours, in_turn, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
-from numeral_arith.trainer_scripts.runs.row_order import TrainedCorpus
-from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, FILE_SETTINGS, RunSettings
 
 FORMAT_VERSION = 1
 SETTINGS = "run_settings.json"
 RESULTS = "results.json"
 LOG = "training_log.json"
+LENGTHS = "lengths.json"
+TASK = "task.json"
 MODEL_FILES = (
     "config.json",
     "generation_config.json",
@@ -65,8 +67,15 @@ def identity(settings: RunSettings) -> dict[str, Any]:
 
 def fingerprint(settings: Mapping[str, Any]) -> str:
     """A hash of an `identity`. Leaving out our defaults keeps it the same when a later release adds a setting."""
-    stated = {name: value for name, value in settings.items() if value != getattr(RunSettings, name, None)}
+    stated = {name: value for name, value in _placeless(settings).items() if value != DEFAULTS.get(name)}
     return hashlib.sha256(json.dumps(stated, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's file counts by its content, so that a run is the same on a laptop and on a cluster."""
+    hashes = {f"the content of {name}": value for name, value in (settings.get("content_hashes") or {}).items()}
+    kept = {name: value for name, value in settings.items() if name not in (*FILE_SETTINGS, "content_hashes")}
+    return kept | hashes | {"task": settings.get("task") and settings["task"].rpartition(":")[2]}
 
 
 @dataclass(frozen=True)
@@ -103,11 +112,40 @@ class RunFolder:
         stored = identity(RunSettings()) | self.record()["settings"]
         return {name: value for name, value in stored.items() if name not in INCIDENTAL}
 
-    def corpus(self) -> Corpus:
-        return RunSettings.with_defaults(self.settings()).corpus()
+    def run_settings(self) -> RunSettings:
+        return RunSettings.from_flat(self.settings())
 
-    def trained_corpus(self) -> Corpus:
-        return TrainedCorpus(RunSettings.with_defaults(self.settings()), self.results()["train"]["rows"])
+    def task(self) -> Task:
+        """A user's task comes without its function."""
+        if not (self.path / TASK).exists():
+            return self.run_settings().data.config.built_in_task()
+        stored = self._read(TASK, name=str, noun=str, longest=int)
+        name = stored["name"]
+        return built_in(name) if is_built_in(name) else Task(name, stored["noun"], stored.get("prompt"), None)
+
+    def longest(self) -> int:
+        """The most digits of an operand in training."""
+        has_task = (self.path / TASK).exists()
+        return self._read(TASK, longest=int)["longest"] if has_task else self.run_settings().data.config.longest
+
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(self._read("numeral_format.json").get("symbols", ()))
+
+    def example_prompt(self) -> str:
+        """In the model's own format."""
+        if (self.path / TASK).exists():
+            return str(self._read(TASK, example=str)["example"])
+        return self.run_settings().corpus().example_prompt()
+
+    def lengths(self) -> list[dict[str, Any]]:
+        """The scores by operand length, shortest first."""
+        return self._read(LENGTHS, lengths=list)["lengths"] if (self.path / LENGTHS).exists() else []
+
+    def add_lengths(self, scores: list[dict[str, Any]]) -> None:
+        with in_turn(self.path / f".{LENGTHS}.lock"):
+            by_digits = {row["digits"]: row for row in (*self.lengths(), *scores)}
+            lengths = [by_digits[digits] for digits in sorted(by_digits)]
+            write_json(self.path / LENGTHS, {"format_version": FORMAT_VERSION, "lengths": lengths})
 
     def check_model(self) -> None:
         """Refuse a finished run whose model or tokenizer would not load."""
@@ -137,7 +175,7 @@ class RunFolder:
         check_ours(self.path, SETTINGS)
         if not (self.path / SETTINGS).exists() or (self.path / _DIVERGED).exists():
             return
-        stored, asked = self.settings(), identity(settings)
+        stored, asked = _placeless(self.settings()), _placeless(identity(settings))
         if not self.finished:
             stored["processes"], asked["processes"] = self.record()["processes"], world_size
         changed = [
@@ -155,7 +193,7 @@ class RunFolder:
         if self.busy:
             raise Busy(self.path)
 
-    def start(self, settings: RunSettings, numerals: NumeralFormat, record: Mapping[str, Any]) -> None:
+    def start(self, settings: RunSettings, corpus: Corpus, record: Mapping[str, Any]) -> None:
         """Mark the folder. `record` is kept beside the settings for the reader: versions, hardware and the like."""
         diverged = (self.path / _DIVERGED).exists()
         if diverged:
@@ -165,7 +203,11 @@ class RunFolder:
                 self.path / SETTINGS, {"format_version": FORMAT_VERSION, "settings": identity(settings), **record}
             )
         (self.path / _DIVERGED).unlink(missing_ok=True)
-        write_json(self.path / "numeral_format.json", {"format_version": FORMAT_VERSION, **asdict(numerals)})
+        write_json(self.path / "numeral_format.json", {"format_version": FORMAT_VERSION, **asdict(corpus.numerals)})
+        if settings.data.task or settings.data.files:
+            task = {name: getattr(corpus.task, name) for name in ("name", "noun", "prompt")}
+            about = {"longest": corpus.longest, "example": corpus.example_prompt()}
+            write_json(self.path / TASK, {"format_version": FORMAT_VERSION, **task, **about})
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -204,7 +246,7 @@ class RunFolder:
     def _predictions_path(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.parquet"
 
-    def _read(self, name: str, **keys: type) -> dict[str, Any]:
+    def _read(self, name: str, /, **keys: type) -> dict[str, Any]:
         path = self.path / name
         content = read_json(path)
         version = content.get("format_version") if isinstance(content, dict) else None

@@ -7,7 +7,7 @@ from typing import Any
 
 from numeral_arith.hub_cards.cards import model_card
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.settings.sources import as_command
+from numeral_arith.trainer_scripts.settings.flags import as_command
 
 _PATH = re.compile(r"[/\\~]|\.{1,2}[/\\]|[A-Za-z]:[/\\]")
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -40,7 +40,7 @@ def shareable_record(folder: RunFolder) -> dict[str, Any]:
 
 
 def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None = None) -> str:
-    record, corpus = shareable_record(folder), folder.corpus()
+    record = shareable_record(folder)
     settings = record["settings"]
     return model_card(
         results,
@@ -48,6 +48,6 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         processes=record["processes"],
         parent=settings["model_name_or_path"] if settings["init"] == "pretrained" else None,
         parent_is_local=record["model_is_local"],
-        prompt=corpus.numerals.texts(corpus.encode(corpus.problems("test", 1)))[0][0].as_py(),
+        prompt=folder.example_prompt(),
         repo_id=repo_id,
     )

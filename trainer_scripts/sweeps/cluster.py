@@ -18,6 +18,7 @@ from typing import Any
 import submitit
 import torch
 
+from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.errors import InputError, first_line, unknown
 from numeral_arith.trainer_scripts.runs.run_folder import Busy
 from numeral_arith.trainer_scripts.sweeps.plans import Job
@@ -44,6 +45,7 @@ class _Task(submitit.helpers.Checkpointable):
     threads: int | None
 
     def __call__(self) -> Any:
+        keep_freed_memory()
         logging.getLogger("numeral_arith").addHandler(logging.StreamHandler())
         logging.getLogger("numeral_arith").setLevel(logging.INFO)
         if submitit.JobEnvironment().num_tasks > 1:

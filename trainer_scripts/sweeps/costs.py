@@ -11,12 +11,13 @@ from functools import cache
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
 
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.machine import default_device
-from numeral_arith.trainer_scripts.models.building import model_config
-from numeral_arith.trainer_scripts.settings.groups import SHAPE, RunSettings
+from numeral_arith.trainer_scripts.models.building import block_parameters
+from numeral_arith.trainer_scripts.models.shapes import model_config
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.settings.groups import SHAPE, ModelSettings, RunSettings
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.batches import StepPlan
 
@@ -27,6 +28,7 @@ _ACTIVATION_SECONDS = 1e-7
 _SIZING = (
     "dataset_config",
     "dataset_seed",
+    "content_hashes",
     "tokens_per_step",
     "per_device_train_batch_size",
     "max_steps",
@@ -48,10 +50,12 @@ class Estimator:
         flat, corpus = settings.flat(), settings.corpus()
         data, model = (str([flat.get(name) for name in names]) for names in (_SIZING, ("model_name_or_path", *SHAPE)))
         if data not in self._sizes:
-            plan = StepPlan(corpus, settings, training_arguments(_unsharded(settings)))
+            plan = StepPlan(
+                corpus, RowOrder(settings), settings.steps.tokens_per_step, training_arguments(_unsharded(settings))
+            )
             self._sizes[data] = (plan.steps, *plan.totals())
         if model not in self._shapes:
-            self._shapes[model] = _shape(settings)
+            self._shapes[model] = _shape(settings.model)
         (steps, rows, tokens), flops, minutes = self._sizes[data], None, None
         if shape := self._shapes[model]:
             parameters, width, layers = shape
@@ -67,16 +71,15 @@ def _unsharded(settings: RunSettings) -> RunSettings:
     return replace(settings, training=kept)
 
 
-def _shape(settings: RunSettings) -> tuple[int, int, int] | None:
+def _shape(settings: ModelSettings) -> tuple[int, int, int] | None:
     """The parameters of the blocks, their width and their number."""
     try:
         config = model_config(settings)
     except InputError as error:
         logger.warning("No cost estimate: %s", error)
         return None
-    with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config)
-    return model.base_model.num_parameters(exclude_embeddings=True), config.hidden_size, config.num_hidden_layers
+    text = config.get_text_config()
+    return block_parameters(config), text.hidden_size, text.num_hidden_layers
 
 
 @cache

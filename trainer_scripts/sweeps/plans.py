@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.dataset_builder.configs import NAME_PARTS, renamed
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, fingerprint, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
-from numeral_arith.trainer_scripts.settings.sources import merge, resolve
-from numeral_arith.trainer_scripts.sweeps.studies import Study
+from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
+from numeral_arith.trainer_scripts.settings.sources import resolve
+from numeral_arith.trainer_scripts.sweeps.studies import Study, spellings_of
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, training_arguments
 
 logger = logging.getLogger(__name__)
@@ -34,17 +34,14 @@ class Job:
 
     def without_bars(self) -> "Job":
         """Bars from several processes would overwrite each other."""
-        return self._with(disable_tqdm=True)
+        return replace(self, settings=self.settings.with_training(disable_tqdm=True))
 
     def on_ranks(self, ranks: int) -> "Job":
         """With FSDP if the study asks for it and there are ranks to shard over. A run that has begun stays as it is."""
         begun_whole = (self.folder.path / SETTINGS).exists() and not self.folder.settings().get("fsdp")
         if not self.wants_fsdp or ranks == 1 or begun_whole or is_sharded(self.settings):
             return self
-        return self._with(fsdp=True)
-
-    def _with(self, **training: Any) -> "Job":
-        return replace(self, settings=replace(self.settings, training={**self.settings.training, **training}))
+        return replace(self, settings=self.settings.with_training(fsdp=True))
 
 
 def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere: bool = False) -> list[Job]:
@@ -53,29 +50,28 @@ def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere:
     Runs for a cluster are to train `elsewhere`, so they are not checked against this machine's hardware.
     """
     for name in overrides:
-        if any(name in point.settings for point in study.points):
+        if any(not point.settings.keys().isdisjoint(spellings_of(name)) for point in study.points):
             raise InputError(f"the study {study.name} varies {name}, so a flag cannot set it; copy the study instead")
-    jobs = []
+    jobs, checked = [], set()
     for point in study.points:
-        sources = [dict(study.settings), dict(point.settings), dict(overrides)]
-        parts = {name: source.pop(name) for source in sources for name in NAME_PARTS if name in source}
-        if parts:
-            # The config must be right before the settings that depend on it are checked.
-            sources.append(
-                {"dataset_config": renamed(merge(*sources).get("dataset_config", RunSettings.dataset_config), parts)}
-            )
-        settings = resolve(*sources)
-        settings.corpus()
+        settings = resolve(study.settings, point.settings, overrides)
+        if (data := str((settings.data, settings.evaluation, settings.validates))) not in checked:
+            checked_corpus(settings)
+            checked.add(data)
         if settings.training.get("push_to_hub"):
             raise InputError("a sweep is published as a whole; run `numeral-arith publish` on its folder afterwards")
-        if study.choose and settings.splits[0] not in ("train", "validation"):
+        if study.choose and settings.evaluation.splits[0] not in ("train", "validation"):
             raise InputError(
                 f"{study.name} chooses {study.choose.axis}, so eval_splits must start with validation or train"
             )
-        own = {"output_dir": str(root / f"{settings.dataset_config}-{fingerprint(identity(settings))}")}
-        jobs.append(Job(point.labels, replace(settings, training={**settings.training, **own}), point.wants_fsdp))
+        folder = root / f"{settings.data.dataset_config}-{fingerprint(identity(settings))}"
+        jobs.append(Job(point.labels, settings.with_training(output_dir=str(folder)), point.wants_fsdp))
         if not elsewhere:
             training_arguments(jobs[-1].settings)
-    for warning in dict.fromkeys(text for job in jobs for text in job.settings.without_effect()):
+    for warning in dict.fromkeys(text for job in jobs for text in without_effect(job.settings)):
         logger.warning("In some runs, %s", warning)
+    first_labels: dict[RunFolder, dict[str, Any]] = {}
+    for job in jobs:
+        if (first := first_labels.setdefault(job.folder, job.labels)) is not job.labels:
+            logger.warning("%s and %s have the same settings, and so are one run", first, job.labels)
     return jobs

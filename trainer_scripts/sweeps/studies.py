@@ -3,13 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from numeral_arith.errors import InputError, unknown
-from numeral_arith.files import read_yaml
+from numeral_arith.metrics.summary import GREATER_IS_BETTER
+from numeral_arith.trainer_scripts.settings.groups import NAME_PARTS
+from numeral_arith.trainer_scripts.settings.names import annotation, check_names
+from numeral_arith.trainer_scripts.settings.sources import RIVALS
+from numeral_arith.trainer_scripts.settings.values import typed
+from numeral_arith.trainer_scripts.settings.yaml_files import plain, read_yaml
 
 STUDIES = Path(__file__).parents[1] / "studies"
 MAX_RUNS = 10_000
@@ -54,6 +59,7 @@ class Study:
     # Further test sets, by name: each is a change to the run's config name.
     also_test_on: dict[str, dict[str, Any]]
     choose: Choice | None
+    output_dir: str | None
 
     @property
     def axes(self) -> list[str]:
@@ -71,23 +77,55 @@ def load_study(study: str | PathLike[str]) -> Study:
     runs = math.prod(map(len, axes.values()))
     if not axes or runs > MAX_RUNS:
         raise InputError(f"{path} needs a `grid` with at least one axis and at most {MAX_RUNS:,} runs")
-    points = [
-        Point(
-            {axis: label for axis, (label, _) in zip(axes, choice, strict=True)},
-            {name: value for _, settings in choice for name, value in settings.items()},
-        )
-        for choice in product(*axes.values())
-    ]
+    points = [_point(dict(zip(axes, choice, strict=True))) for choice in product(*axes.values())]
     for rule in content.get("adjust", []):
         _adjust(points, rule, path)
     for point in _matching(points, content["fsdp_for"]) if content.get("fsdp_for") else ():
         point.wants_fsdp = True
+    settings = dict(content["settings"])
+    output_dir = settings.pop("output_dir", None)
+    check_names(chain(settings, *(point.settings for point in points)))
+    if any("output_dir" in point.settings for point in points):
+        raise InputError(f"the runs of {path} get their folders from their settings; give one output_dir in `settings`")
     extra = content.get("also_test_on", {})
     if not all(isinstance(changes, dict) for changes in extra.values()):
         raise InputError(f"each entry of `also_test_on` in {path} must be like `name: {{mask: 0000d}}`")
-    choice = _choice(content["choose"], list(axes), path) if content.get("choose") else None
-    description, by_place = content.get("description", ""), content.get("by_place", False)
-    return Study(path.stem, description, content["settings"], points, by_place, extra, choice)
+    for name in (name for changes in extra.values() for name in changes if name not in NAME_PARTS):
+        raise unknown("part of a config name", str(name), NAME_PARTS)
+    extra = {
+        str(name): {part: typed(part, value) for part, value in changes.items()} for name, changes in extra.items()
+    }
+    choice = _choice(plain(content["choose"]), list(axes), path) if content.get("choose") else None
+    description, by_place = str(content.get("description", "")), plain(content.get("by_place", False))
+    return Study(
+        path.stem,
+        description,
+        settings,
+        points,
+        by_place,
+        extra,
+        choice,
+        output_dir and typed("output_dir", output_dir),
+    )
+
+
+def spellings_of(name: str) -> tuple[str, ...]:
+    """The settings that say what `name` says, itself included."""
+    return next((pair for pair in RIVALS if name in pair), (name,))
+
+
+def _point(choice: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> Point:
+    """One label of each axis. Were two axes to set one setting, a row's label would not be what its run had."""
+    settings: dict[str, Any] = {}
+    owners: dict[str, str] = {}
+    for axis, (_, own) in choice.items():
+        for name, value in own.items():
+            for other in spellings_of(name):
+                differs = other in settings and (other, settings[other]) != (name, value)
+                if differs and (other == name or (value and settings[other])) and owners[other] != axis:
+                    raise InputError(f"the axes `{owners[other]}` and `{axis}` both set {name}; keep it in one of them")
+            settings[name], owners[name] = value, axis
+    return Point({axis: label for axis, (label, _) in choice.items()}, settings)
 
 
 def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
@@ -99,17 +137,20 @@ def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
     ):
         raise InputError(f"each entry of `adjust` in {path} must be like `{{when: {{base: 10}}, set: {{seed: 1}}}}`")
     for point in _matching(points, rule["when"]):
+        for name in (name for name in rule["set"] if name in point.labels and name in point.settings):
+            raise InputError(f"`adjust` in {path} sets {name}, which would make the labels of that axis untrue")
         point.settings.update(rule["set"])
 
 
 def _matching(points: Sequence[Point], when: Mapping[str, Any]) -> list[Point]:
-    wanted = {axis: labels if isinstance(labels, list) else [labels] for axis, labels in when.items()}
-    for axis, labels in wanted.items():
+    listed = {axis: labels if isinstance(labels, list) else [labels] for axis, labels in when.items()}
+    wanted = {axis: [*labels, *plain(labels)] for axis, labels in listed.items()}
+    for axis, labels in listed.items():
         if axis not in points[0].labels:
             raise unknown("axis", str(axis), points[0].labels)
         present = [point.labels[axis] for point in points]
         for label in labels:
-            if label not in present:
+            if label not in present and plain(label) not in present:
                 raise unknown(f"label of {axis}", str(label), dict.fromkeys(map(str, present)))
     return [point for point in points if all(point.labels[axis] in labels for axis, labels in wanted.items())]
 
@@ -139,7 +180,7 @@ def _content(path: Path) -> dict[str, Any]:
     for key, value in content.items():
         if key not in _KEYS:
             raise unknown("study key", str(key), _KEYS)
-        if not isinstance(value, _KEYS[key]):
+        if not (isinstance(plain(value), _KEYS[key]) or (_KEYS[key] is str and isinstance(value, str))):
             raise InputError(f"`{key}` in {path} must be a {_KEYS[key].__name__}, not {value!r}")
     if "extends" in content and content["extends"] not in study_names():
         raise unknown("study", content["extends"], study_names())
@@ -151,8 +192,24 @@ def _content(path: Path) -> dict[str, Any]:
 
 
 def _choices(axis: str, values: Any) -> list[tuple[Any, Mapping[str, Any]]]:
+    if axis in GREATER_IS_BETTER:
+        raise InputError(f"the axis `{axis}` has the name of a score; rename it")
     if values and isinstance(values, list):
-        return [(value, {axis: value}) for value in values]
+        check_names([axis])
+        if "float" in annotation(axis) and any(getattr(value, "may_be_decimals", False) for value in values):
+            raise InputError(
+                f"the axis `{axis}` seems to have decimal commas; write points, and a space after each comma"
+            )
+        labels = [_label(value, is_text=annotation(axis).startswith(("str", "<class 'str"))) for value in values]
+        if repeated := [label for index, label in enumerate(labels) if label in labels[:index]]:
+            raise InputError(f"the axis `{axis}` has {repeated[0]} twice")
+        return [(label, {axis: value}) for label, value in zip(labels, values, strict=True)]
     if values and isinstance(values, dict) and all(isinstance(settings, dict) for settings in values.values()):
-        return list(values.items())
+        return [(_label(label, is_text=True), settings) for label, settings in values.items()]
     raise InputError(f"the axis `{axis}` must be a list of values, or labels that each hold some settings")
+
+
+def _label(value: Any, is_text: bool) -> Any:
+    """A name such as 1.10 or 007 stays as it was written."""
+    label = plain(value)
+    return str(value) if is_text and type(label) in (int, float) and str(label) != value else label

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
+from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.errors import first_line
 from numeral_arith.trainer_scripts.machine import default_device
 from numeral_arith.trainer_scripts.runs.run_folder import Busy
@@ -111,6 +112,7 @@ def _hold_ctrl_c(hold: bool) -> None:
 
 
 def _start_worker(threads: int) -> None:
+    keep_freed_memory()
     torch.set_num_threads(threads)
     # Ctrl-C reaches the workers too. They save and stop without a traceback, or ignore it if the sweep does.
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:

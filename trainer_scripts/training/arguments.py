@@ -10,7 +10,8 @@ from transformers import Trainer, TrainingArguments, get_scheduler
 from numeral_arith.errors import InputError, first_line, unknown
 from numeral_arith.metrics.summary import GREATER_IS_BETTER
 from numeral_arith.trainer_scripts.machine import default_device
-from numeral_arith.trainer_scripts.settings.groups import IGNORED, RunSettings
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.rules import IGNORED
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,13 @@ _DIRECTIONS = GREATER_IS_BETTER | {"loss": False}
 _WATCHING_SCHEDULES = ("reduce_lr_on_plateau", "greedy")
 # An optimizer multiplies the rate by a few factors, and the product must fit in float32.
 _LARGEST_STEP = 1e30
+
+
+class OneDeviceArguments(TrainingArguments):
+    @property
+    def n_gpu(self) -> int:
+        """Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch."""
+        return int(min(super().n_gpu, 1))
 
 
 def training_arguments(settings: RunSettings) -> TrainingArguments:
@@ -38,10 +46,10 @@ def training_arguments(settings: RunSettings) -> TrainingArguments:
         "ddp_find_unused_parameters": False,
         "logging_nan_inf_filter": False,
         "disable_tqdm": False,
-        "save_total_limit": None if settings.keep_checkpoints else 2,
+        "save_total_limit": None if settings.steps.keep_checkpoints else 2,
     }
     try:
-        arguments = TrainingArguments(**defaults | given)
+        arguments = OneDeviceArguments(**defaults | given)
     except (ValueError, ImportError) as error:
         raise InputError(first_line(error)) from None
     launched = int(os.environ.get("WORLD_SIZE", 1))
@@ -52,8 +60,6 @@ def training_arguments(settings: RunSettings) -> TrainingArguments:
     if arguments.lr_scheduler_type in _WATCHING_SCHEDULES:
         mode = "max" if arguments.greater_is_better else "min"
         arguments.lr_scheduler_kwargs = {"mode": mode} | (arguments.lr_scheduler_kwargs or {})
-    # Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch.
-    arguments._n_gpu = min(arguments.n_gpu, 1)
     return arguments
 
 
@@ -92,14 +98,13 @@ def _direction(given: dict[str, Any]) -> bool | None:
 
 
 def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
-    evaluates = settings.training.get("eval_strategy", "no") != "no" or settings.training.get("eval_on_start")
     needs_whole_model = {
-        "--use_muon": settings.use_muon,
-        "--use_peft": settings.use_peft,
-        "--curve_steps": settings.curve_steps,
-        "--eval_strategy": evaluates,
-        "--running_sum_loss": settings.running_sum_loss,
-        "--column_loss": settings.column_loss,
+        "--use_muon": settings.steps.use_muon,
+        "--use_peft": settings.model.use_peft,
+        "--curve_steps": settings.evaluation.curve_steps,
+        "--eval_strategy": settings.validates,
+        "--running_sum_loss": settings.multiplication.running_sum_loss,
+        "--column_loss": settings.multiplication.column_loss,
     }
     if flags := [flag for flag, given in needs_whole_model.items() if given]:
         raise InputError(f"FSDP and DeepSpeed split the model, which {', '.join(flags)} needs whole; turn that off")

@@ -13,12 +13,11 @@ import numpy as np
 from transformers import TrainingArguments
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.grouped import IGNORE, PAD, Rows
+from numeral_arith.dataset_builder.numerals.rows import IGNORE, Rows
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.fast.packing import pack
-from numeral_arith.trainer_scripts.runs.row_order import RowOrder, TrainedCorpus
-from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.training.passes import Pass
 
 # Encoding has a fixed cost of about a millisecond, so it is done for many steps at once.
 _BLOCK_ROWS = 2**14
@@ -35,20 +34,21 @@ class Progress:
 
 
 class StepPlan:
-    def __init__(self, corpus: Corpus, settings: RunSettings, arguments: TrainingArguments) -> None:
-        self._corpus = corpus
-        self._order = RowOrder(settings)
+    def __init__(
+        self, corpus: Corpus, order: RowOrder, tokens_per_step: int | None, arguments: TrainingArguments
+    ) -> None:
+        self._corpus, self._order, self._block_rows = corpus, order, corpus.rows_at_once(_BLOCK_ROWS)
         self.shares = arguments.world_size * arguments.gradient_accumulation_steps
         self._step_rows = arguments.per_device_train_batch_size * self.shares
-        self._budget = settings.tokens_per_step
+        self._budget = tokens_per_step
         self._epoch: tuple[int, Ints, Ints] | None = None
         self._block: tuple[range, int, Rows] | None = None
 
-        size = corpus.config.train_rows
+        size = corpus.train_rows
         self._problems = corpus.problems("train") if size else None
         if self._budget:
-            sample = self._problems or corpus.stream(0, _BLOCK_ROWS)
-            blocks = (sample[start : start + _BLOCK_ROWS] for start in range(0, len(sample), _BLOCK_ROWS))
+            sample = self._problems or corpus.stream(0, self._block_rows)
+            blocks = corpus.chunks(sample, _BLOCK_ROWS)
             self._lengths = np.concatenate([corpus.encode(block).lengths for block in blocks])
             if self._budget < self._lengths.max():
                 raise InputError(f"tokens_per_step must be at least {self._lengths.max()}, the longest row's tokens")
@@ -61,17 +61,16 @@ class StepPlan:
             self.steps_per_epoch = max(1, math.floor(exact) if arguments.dataloader_drop_last else math.ceil(exact))
         by_epochs = math.ceil(arguments.num_train_epochs * self.steps_per_epoch)
         self.steps = arguments.max_steps if arguments.max_steps > 0 else by_epochs
-        if settings.thin_simple_by:
-            self._corpus = TrainedCorpus(settings, self.steps * self._step_rows)
+        self._corpus = order.with_curriculum(corpus, self.steps * self._step_rows)
 
     def totals(self) -> tuple[int, int]:
         """The rows and tokens that the run will see, without going through it: tokens are estimated from a sample."""
         if self._problems is None:
-            rows, sample = self.steps * self._step_rows, self._corpus.stream(0, _BLOCK_ROWS)
+            rows, sample = self.steps * self._step_rows, self._corpus.stream(0, self._block_rows)
         else:
             epochs, steps = divmod(self.steps, self.steps_per_epoch)
             cuts = self._shuffled(0)[1]
-            rows, sample = int(epochs * cuts[-1] + cuts[steps]), self._problems[:_BLOCK_ROWS]
+            rows, sample = int(epochs * cuts[-1] + cuts[steps]), self._problems[: self._block_rows]
         return rows, round(rows * self._corpus.encode(sample).lengths.mean())
 
     def rows(self, step: int) -> Rows:
@@ -83,7 +82,7 @@ class StepPlan:
 
     def _encode_from(self, step: int) -> tuple[range, int, Rows]:
         epoch_end = (step // self.steps_per_epoch + 1) * self.steps_per_epoch
-        steps = range(step, min(step + max(1, _BLOCK_ROWS // self._step_rows), epoch_end))
+        steps = range(step, min(step + max(1, self._block_rows // self._step_rows), epoch_end, self.steps))
         start, stop = self._span(steps[0])[0], self._span(steps[-1])[1]
         if self._problems is None:
             problems = self._corpus.stream(self._order.stream_start + start, self._order.stream_start + stop)
@@ -115,15 +114,10 @@ class StepPlan:
 
 
 class BatchLoader:
-    """One rank's packed micro-batches, in the form that Trainer expects of a data loader. It advances `progress`."""
+    """One rank's micro-batches, in the form that Trainer expects of a data loader. It advances `progress`."""
 
-    def __init__(
-        self, plan: StepPlan, corpus: Corpus, pack_length: int | None, arguments: TrainingArguments, progress: Progress
-    ) -> None:
-        self._plan, self._progress = plan, progress
-        self._pad_id = corpus.numerals.id_of(PAD)
-        # The column losses rely on fixed-width rows having a pack each, which is also the fastest way to run them.
-        self._pack_length = None if corpus.numerals.widths else pack_length
+    def __init__(self, plan: StepPlan, way: Pass, arguments: TrainingArguments, progress: Progress) -> None:
+        self._plan, self._collate, self._progress = plan, way.collate, progress
         self._own_shares = range(arguments.process_index, plan.shares, arguments.world_size)
 
     def __len__(self) -> int:
@@ -142,7 +136,7 @@ class BatchLoader:
             for share in self._own_shares:
                 # A rank with no rows left must still join the backward pass, so it runs one without labels.
                 idle = share >= len(rows)
-                packs = pack(rows[:1] if idle else rows[share :: plan.shares], self._pad_id, self._pack_length)
+                batch = self._collate(rows[:1] if idle else rows[share :: plan.shares])
                 if idle:
-                    packs["shift_labels"].fill_(IGNORE)
-                yield {**packs, "step_labels": step_labels}
+                    batch["shift_labels"].fill_(IGNORE)
+                yield {**batch, "step_labels": step_labels}

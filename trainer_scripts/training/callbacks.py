@@ -48,6 +48,19 @@ class Ledger(TrainerCallback, ExportableState):
     on_save = on_evaluate = _restart_clock
 
 
+class ClosedLater:
+    """A tracker that hears of the end of training only once there are scores to send it."""
+
+    def __init__(self, tracker: TrainerCallback) -> None:
+        self.tracker = tracker
+
+    def __getattr__(self, event: str) -> Any:
+        return getattr(self.tracker, event)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        pass
+
+
 class ProgressBar(TrainerCallback):
     """A bar on a terminal, and a line for each tenth of the run in a log file."""
 

@@ -1,4 +1,4 @@
-"""The stock Trainer, fed packed batches and asked for answer logits only."""
+"""The stock Trainer, with our batches, our loss on the answer alone, and evaluation by decoding."""
 
 import math
 import shutil
@@ -24,24 +24,28 @@ from transformers import (
 from transformers.integrations import get_reporting_integration_callbacks
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.grouped import IGNORE
-from numeral_arith.dataset_builder.problems import Problems, parse_problems
+from numeral_arith.dataset_builder.numerals.grouped import PAD
+from numeral_arith.dataset_builder.numerals.rows import IGNORE
+from numeral_arith.dataset_builder.problems import Problems, operand_names
+from numeral_arith.dataset_builder.tasks.typed_problems import parse_problems
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.metrics.summary import summarize
-from numeral_arith.trainer_scripts.fast.forward import Forward
-from numeral_arith.trainer_scripts.fast.packing import without_mask_advice
+from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import shared_predictions_table
 from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
-from numeral_arith.trainer_scripts.machine import keep_freed_memory
-from numeral_arith.trainer_scripts.models.building import load_weights, with_lora
-from numeral_arith.trainer_scripts.models.families import blocks
+from numeral_arith.trainer_scripts.machine import without_mask_advice
+from numeral_arith.trainer_scripts.models.building import with_lora
+from numeral_arith.trainer_scripts.models.families import blocks, has_shortcuts
+from numeral_arith.trainer_scripts.models.loading import load_weights
 from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.runs.interruptions import SaveFirst
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, try_optimizer
 from numeral_arith.trainer_scripts.training.batches import BatchLoader, Progress, StepPlan
-from numeral_arith.trainer_scripts.training.callbacks import Ledger, ProgressBar
+from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, ProgressBar
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
+from numeral_arith.trainer_scripts.training.passes import PaddedPass, Pass
 
 
 class ArithmeticTrainer(Trainer):
@@ -58,28 +62,23 @@ class ArithmeticTrainer(Trainer):
         arguments: TrainingArguments,
         **options: Any,
     ) -> None:
-        keep_freed_memory()
         self._stock, self._corpus, self._settings = model, corpus, settings
-        self.plan = StepPlan(corpus, settings, arguments)
+        self.plan = StepPlan(corpus, RowOrder(settings), settings.steps.tokens_per_step, arguments)
         self.progress = Progress()
-        self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings)
-        wrapped = with_lora(model, settings.lora_rank) if settings.use_peft else model
-        plain = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha")
-        self._forward = Forward(
-            model, shortcuts=not (is_sharded(settings) or any(getattr(arguments, name) for name in plain))
-        )
+        self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings.multiplication)
+        wrapped = with_lora(model, settings.model.lora_rank) if settings.model.use_peft else model
+        self._pass = _pass_for(model, corpus, settings, arguments)
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
 
         if arguments.lr_scheduler_type == "warmup_stable_decay":
             after_warmup = max(0, self.plan.steps - arguments.get_warmup_steps(self.plan.steps))
             decay = {
                 "decay_type": "linear",
-                "num_decay_steps": min(round(settings.decay_share * self.plan.steps), after_warmup),
+                "num_decay_steps": min(round(settings.steps.decay_share * self.plan.steps), after_warmup),
             }
             arguments.lr_scheduler_kwargs = decay | (arguments.lr_scheduler_kwargs or {})
-        evaluates = arguments.eval_strategy != "no" or arguments.eval_on_start
-        if evaluates and options.get("eval_dataset") is None:
-            options["eval_dataset"] = corpus.problems("validation", settings.max_eval_samples)
+        if settings.validates and options.get("eval_dataset") is None:
+            options["eval_dataset"] = corpus.problems("validation", settings.evaluation.max_eval_samples)
         try_optimizer(arguments, wrapped, self.plan.steps)
         try:
             super().__init__(wrapped, arguments, **options)
@@ -94,11 +93,9 @@ class ArithmeticTrainer(Trainer):
         self._save_first = SaveFirst()
         self.add_callback(self._save_first)
         self.add_callback(Ledger(self.progress))
-        # A tracker closes its run when training ends, which is before there are scores to send.
         kinds = tuple(get_reporting_integration_callbacks(arguments.report_to))
-        self._trackers = [callback for callback in self.callback_handler.callbacks if isinstance(callback, kinds)]
-        for tracker in self._trackers:
-            tracker.on_train_end = lambda *_, **__: None
+        callbacks = self.callback_handler.callbacks
+        callbacks[:] = [ClosedLater(callback) if isinstance(callback, kinds) else callback for callback in callbacks]
 
     def train_from(self, checkpoint: Path | None) -> None:
         try:
@@ -117,26 +114,22 @@ class ArithmeticTrainer(Trainer):
                 if value is not None
             }
         )
-        for tracker in self._trackers:
-            type(tracker).on_train_end(tracker, self.args, self.state, self.control, model=self._stock)
+        for callback in self.callback_handler.callbacks:
+            if isinstance(callback, ClosedLater):
+                callback.tracker.on_train_end(self.args, self.state, self.control, model=self._stock)
         # W&B alone keeps its run open until the process ends, and would log a sweep's next run into it.
         if "wandb" in self.args.report_to and self.is_world_process_zero():
             import_module("wandb").finish()
 
-    def _save_rng_state(self, output_dir: str) -> None:
-        super()._save_rng_state(output_dir)
-        # Rank 0 marks the checkpoint as whole next, which it is only once every rank has written its part.
-        self.accelerator.wait_for_everyone()
-
     def get_train_dataloader(self) -> BatchLoader:
-        return BatchLoader(self.plan, self._corpus, self._settings.pack_length, self.args, self.progress)
+        return BatchLoader(self.plan, self._pass, self.args, self.progress)
 
     def get_resumed_dataloader(self, dataloader: BatchLoader, num_batches: int) -> BatchLoader:
         """Nothing needs skipping: the loader starts wherever `progress` stands."""
         return dataloader
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
-        if self._settings.use_muon:
+        if self._settings.steps.use_muon:
             self.optimizer = MuonWithAdamW(self.model, blocks(self._stock), self.args)
         return super().create_optimizer(model)
 
@@ -145,7 +138,7 @@ class ArithmeticTrainer(Trainer):
         input_ids, labels = inputs["input_ids"], inputs["shift_labels"]
         wanted = labels != IGNORE
         with self._column_losses.recording(self._stock) if self._column_losses else nullcontext() as states:
-            logits = self._forward(model, input_ids, wanted, position_ids=inputs["position_ids"]).logits
+            logits = self._pass.logits(model, inputs, wanted)
         smoothing = self.args.label_smoothing_factor
         total = functional.cross_entropy(logits.float(), labels[wanted], reduction="sum", label_smoothing=smoothing)
         if self._column_losses:
@@ -161,11 +154,10 @@ class ArithmeticTrainer(Trainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Decode and score a table with the columns `a` and `b`, or by default the validation split."""
+        """Decode and score a table with a column for each operand, or by default the validation split."""
         arguments = self.args
         problems = self._problems_in(self.eval_dataset if eval_dataset is None else eval_dataset)
-        batch_size = self._settings.training.get("per_device_eval_batch_size")
-        scores = summarize(shared_predictions_table(self._stock, self._corpus, problems, arguments, batch_size))
+        scores = summarize(shared_predictions_table(self.decoder(self._stock), self._corpus, problems))
         scores["loss"] = float(np.nanmean(teacher_forced(self._stock, self._corpus.encode(problems)).losses))
         self.log({f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None})
         # An error that no row defines must still lose to any other.
@@ -177,15 +169,21 @@ class ArithmeticTrainer(Trainer):
 
     def _problems_in(self, dataset: Any) -> Problems:
         if dataset is None:
-            return self._corpus.problems("validation", self._settings.max_eval_samples)
+            return self._corpus.problems("validation", self._settings.evaluation.max_eval_samples)
         if isinstance(dataset, Problems):
             return dataset
-        operation = self._corpus.config.operation
+        task = self._corpus.task
+        names = operand_names(task.operand_count)
         try:
-            texts = [f"{a}{operation.symbol}{b}" for a, b in zip(dataset["a"], dataset["b"], strict=True)]
+            texts = list(map(task.write, zip(*(dataset[name] for name in names), strict=True)))
         except (KeyError, TypeError, ValueError):
-            raise InputError("eval_dataset must be one table with the columns `a` and `b`") from None
-        return parse_problems(texts, operation)
+            raise InputError(f"eval_dataset must be one table with the columns `{'` and `'.join(names)}`") from None
+        return parse_problems(texts, task)
+
+    def decoder(self, model: PreTrainedModel) -> Decoder:
+        batch_size = self._settings.training.get("per_device_eval_batch_size")
+        progress = self.is_world_process_zero() and not self.args.disable_tqdm
+        return Decoder(model, self._settings.steps.shortcuts, batch_size, progress)
 
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights merged in and the training-only heads gone."""
@@ -194,7 +192,7 @@ class ArithmeticTrainer(Trainer):
             return self._gathered()
         # Without its mixed-precision wrapper, the model scores here as it will when it is loaded again.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
-        return self.model.merge_and_unload() if self._settings.use_peft else self._stock
+        return self.model.merge_and_unload() if self._settings.model.use_peft else self._stock
 
     def _gathered(self) -> PreTrainedModel:
         """A whole copy for each rank, by way of the disk. Ranks decode different rows, so they cannot share shards."""
@@ -210,3 +208,16 @@ class ArithmeticTrainer(Trainer):
         if self.is_world_process_zero():
             shutil.rmtree(folder)
         return model
+
+
+def _pass_for(model: PreTrainedModel, corpus: Corpus, settings: RunSettings, arguments: TrainingArguments) -> Pass:
+    pad_id = corpus.numerals.id_of(PAD)
+    if not (settings.steps.shortcuts and has_shortcuts(model.config)):
+        return PaddedPass(pad_id)
+    from numeral_arith.trainer_scripts.fast.packed_pass import PackedPass
+
+    # The column losses rely on fixed-width rows having a pack each, which is also the fastest way to run them.
+    pack_length = None if corpus.numerals.widths else settings.steps.pack_length
+    changes_the_pass = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha")
+    hooks = not (is_sharded(settings) or any(getattr(arguments, name) for name in changes_the_pass))
+    return PackedPass(model, pad_id, pack_length, hooks)

@@ -15,14 +15,13 @@ from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, se
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
+from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.errors import InputError
 from numeral_arith.files import explaining_write_faults, write_json, write_text
-from numeral_arith.metrics.summary import summarize, summarize_cells
 from numeral_arith.trainer_scripts import machine
-from numeral_arith.trainer_scripts.inference.evaluation import decoding_cost, shared_predictions_table
 from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.models.families import check_positions
 from numeral_arith.trainer_scripts.runs import checkpoints
-from numeral_arith.trainer_scripts.runs.row_order import TrainedCorpus
 from numeral_arith.trainer_scripts.runs.run_folder import (
     FORMAT_VERSION,
     INCIDENTAL,
@@ -33,8 +32,10 @@ from numeral_arith.trainer_scripts.runs.run_folder import (
     RunFolder,
 )
 from numeral_arith.trainer_scripts.runs.sharing import run_card
-from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSettings
+from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, DataSettings, RunSettings
+from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
+from numeral_arith.trainer_scripts.training.scoring import needs_of, score_run
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 
 logger = logging.getLogger(__name__)
@@ -45,11 +46,11 @@ _LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerat
 @machine.without_weight_bars()
 def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
     """Train, resume, or do nothing if the run has finished. Return its results."""
-    corpus = settings.corpus()
+    corpus = checked_corpus(settings)
     arguments = training_arguments(settings)
     folder = RunFolder(Path(arguments.output_dir))
     folder.check_same_run(settings, arguments.world_size)
-    for warning in [*settings.without_effect(), *_stored_otherwise(folder, arguments)]:
+    for warning in [*without_effect(settings), *_stored_otherwise(folder, arguments)]:
         logger.warning("%s", warning)
     if folder.finished:
         folder.check_model()
@@ -58,8 +59,12 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
     if arguments.world_size == 1:
         folder.check_free()
 
+    _say_what_was_held_out(settings.data, corpus)
+    needs = needs_of(corpus, settings.evaluation)
     set_seed(arguments.seed)
-    model, mapping = build_model(settings, corpus.numerals)
+    model, mapping = build_model(settings.model, corpus.numerals, needs.positions)
+    check_positions(model.config, needs.longest_input)
+    model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
     ranks = PartialState()
     with explaining_write_faults(folder.path), ExitStack() as lock:
         trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
@@ -70,8 +75,8 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             # Another process may have used the folder while the model was loading.
             folder.check_same_run(settings, arguments.world_size)
             if not folder.finished:
-                folder.start(settings, corpus.numerals, _record(settings, arguments))
-                checkpoints.discard_broken(folder.path)
+                folder.start(settings, corpus, _record(settings, arguments))
+                checkpoints.discard_broken(folder.path, arguments.world_size)
 
         _on_first_rank(claim)
         if folder.finished:
@@ -86,10 +91,10 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             raise Diverged("training left weights that are not numbers; try a lower --learning_rate")
         results = {
             "format_version": FORMAT_VERSION,
-            "dataset_config": settings.dataset_config,
+            "dataset_config": settings.data.dataset_config,
             "parameters": model.num_parameters(),
             "train": asdict(trainer.progress),
-            **_score(model, TrainedCorpus(settings, trainer.progress.rows), settings, folder, arguments),
+            **score_run(trainer.decoder(model), corpus, settings, folder, trainer.progress.rows),
         }
         trainer.report_scores(results["metrics"])
         if ranks.is_main_process:
@@ -98,7 +103,7 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             if mapping:
                 write_json(folder.path / "vocabulary_mapping.json", mapping)
             write_json(folder.path / RESULTS, results)
-            if not settings.keep_checkpoints:
+            if not settings.steps.keep_checkpoints:
                 checkpoints.remove_all(folder.path)
     ranks.wait_for_everyone()
     return results
@@ -132,7 +137,7 @@ def _stored_otherwise(folder: RunFolder, arguments: TrainingArguments) -> list[s
 
 
 def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, Any]:
-    source = settings.model_name_or_path
+    source = settings.model.model_name_or_path
     return {
         "model_is_local": source not in BUILT_IN_MODELS and Path(source).is_dir(),
         "processes": arguments.world_size,
@@ -142,19 +147,12 @@ def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, An
     }
 
 
-def _score(
-    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, arguments: TrainingArguments
-) -> dict[str, Any]:
-    metrics, cells, decoding = {}, {}, None
-    batch_size = settings.training.get("per_device_eval_batch_size")
-    for split in settings.splits:
-        problems = corpus.problems(split, settings.max_eval_samples)
-        table = shared_predictions_table(model, corpus, problems, arguments, batch_size)
-        metrics[split], cells[split] = summarize(table), summarize_cells(table)
-        if arguments.process_index == 0:
-            folder.write_predictions(split, table)
-        decoding = decoding or decoding_cost(model, corpus, problems)
-    return {"decoding": decoding, "metrics": metrics, "cells": cells}
+def _say_what_was_held_out(data: DataSettings, corpus: Corpus) -> None:
+    for split in (split for split in corpus.given if split not in data.files):
+        rows, total = len(corpus.given[split]), len(read_problem_file(data.files["train"]).numbers)
+        logger.warning(
+            "With no --%s_file, %d of the %d rows of --train_file are held out as %s", split, rows, total, split
+        )
 
 
 def _save(model: PreTrainedModel, corpus: Corpus, folder: RunFolder, results: dict[str, Any]) -> None:

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
-from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
-from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.parquet_store import store
+from numeral_arith.dataset_builder.configs import PAPER_CONFIGS, CorpusConfig
+from numeral_arith.dataset_builder.corpus import Corpus, corpus_for
+from numeral_arith.dataset_builder.parquet_store import StoredConfig, store
+from numeral_arith.dataset_builder.tasks.catalog import is_built_in
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.files import check_ours, in_turn, read_json, staged, user_path, write_json, write_text
 from numeral_arith.hub_cards.cards import dataset_card
@@ -16,17 +19,21 @@ from numeral_arith.metrics.modules import NAMES, module_files
 logger = logging.getLogger(__name__)
 
 DATASET = "numeral-arith"
+_SMALL_CONFIG = "base10_add_2p13_d5"
 # Marks a folder as ours. In the dataset's folder it also lists the configs, and the hash of each file.
 _MANIFEST = ".numeral-arith-build"
 
 
-def build(configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".", seed: int = 0) -> Path:
+def build(
+    configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".", seed: int = 0, task: TaskName | None = None
+) -> Path:
     """Write `numeral-arith/` and one folder for each metric into `output_dir`. Return the dataset's folder.
 
     Without `configs`, build the paper's 42. Configs from an earlier build are kept, and rebuilt if out of date.
+    `task` replaces the configs' own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
     """
     root = user_path(output_dir)
-    asked = stored_corpora(configs, seed)
+    asked = stored_corpora(configs, seed, task)
     for name in (DATASET, *NAMES):
         check_ours(root / name, _MANIFEST)
     # The lock is beside the folders, since a first build makes them elsewhere and then renames them.
@@ -42,21 +49,33 @@ def build(configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".",
 
 def _write_dataset(folder: Path, asked: list[Corpus], seed: int) -> None:
     earlier = read_json(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {"configs": [], "files": {}}
-    names = dict.fromkeys([*earlier["configs"], *(corpus.config.name for corpus in asked)])
+    corpora = {corpus.config.name: corpus for corpus in asked}
+    # A user's code runs only when it is named, so what it made before is kept as it is.
+    kept = {name: StoredConfig(**own) for name, own in earlier.get("own_tasks", {}).items() if name not in corpora}
+    if kept and earlier["seed"] != seed:
+        raise InputError(
+            f"{folder} holds {min(kept)} with seed {earlier['seed']}; keep that, or choose another --output_dir"
+        )
+    names = dict.fromkeys([*earlier["configs"], *corpora])
     write_json(folder / _MANIFEST, earlier)
-    stored, hashes = store(folder, [Corpus(name, seed) for name in names], earlier["files"])
+    made, hashes = store(
+        folder, [corpora.get(name) or Corpus(name, seed) for name in names if name not in kept], earlier["files"]
+    )
+    hashes |= {path: earlier["files"][path] for own in kept.values() for paths in own.files.values() for path in paths}
+    stored = [*made, *kept.values()]
     # The card switches readers to the new files in one step. Only then may the old ones go.
     write_text(folder / "README.md", dataset_card(stored, seed))
     for path in earlier["files"].keys() - hashes.keys():
         _remove(folder / path)
-    write_json(folder / _MANIFEST, {"format_version": 1, "seed": seed, "configs": list(names), "files": hashes})
+    own_tasks = {own.name: asdict(own) for own in stored if not is_built_in(CorpusConfig.parse(own.name).task)}
+    manifest = {"format_version": 1, "seed": seed, "configs": list(names), "files": hashes, "own_tasks": own_tasks}
+    write_json(folder / _MANIFEST, manifest)
 
 
-def stored_corpora(configs: Iterable[str], seed: int) -> list[Corpus]:
-    """The configs by name, or by default the paper's."""
-    corpora = [
-        Corpus(name, seed) for name in ([configs] if isinstance(configs, str) else list(configs) or PAPER_CONFIGS)
-    ]
+def stored_corpora(configs: Iterable[str], seed: int, task: TaskName | None) -> list[Corpus]:
+    """The configs by name. The default is the paper's, or for another task the demo's."""
+    names = [configs] if isinstance(configs, str) else list(configs) or ([_SMALL_CONFIG] if task else PAPER_CONFIGS)
+    corpora = [corpus_for(name, seed, task) for name in names]
     for name in (corpus.config.name for corpus in corpora if corpus.config.scale is None):
         raise InputError(f"{name} has no end, so it cannot be stored; try {name.replace('stream', '2p13')}")
     for warning in dict.fromkeys(text for corpus in corpora for text in corpus.config.without_effect()):

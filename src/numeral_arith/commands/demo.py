@@ -16,8 +16,8 @@ def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> d
 
     Further keywords are run settings, and apply to all three runs.
     """
-    if "dataset_config" in settings:
-        raise InputError("the demo sets dataset_config itself; use `numeral-arith train` for another one")
+    for name in settings.keys() & {"dataset_config", "base"}:
+        raise InputError(f"the demo sets {name} itself; use `numeral-arith train` for another one")
     if settings.get("push_to_hub"):
         raise InputError("the demo is published as a whole; run `numeral-arith publish` on its folder afterwards")
     root = user_path(output_dir)

@@ -9,8 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from numeral_arith.commands import staging
+from numeral_arith.commands.build import stored_corpora
 from numeral_arith.commands.staging import Parcel
-from numeral_arith.errors import InputError, nearest
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
+from numeral_arith.errors import InputError, suggestion
 from numeral_arith.files import claim, replacing, user_path
 from numeral_arith.hub_cards.publishing import Publisher, is_up_to_date
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, STAGING_MARKER, RunFolder, find_runs
@@ -27,6 +30,7 @@ def publish(
     name: str | None = None,
     configs: Sequence[str] = (),
     seed: int = 0,
+    task: TaskName | None = None,
     public: bool = False,
     overwrite: bool = False,
     dry_run: bool = False,
@@ -36,16 +40,18 @@ def publish(
 
     Returns the repos' URLs. `dry_run` needs no token or network: it writes what would be sent below `output_dir`, and
     returns those folders. `namespace` defaults to the token's user, `name` to the folder's, and `configs` to the
-    paper's 42.
+    paper's 42. `task` is that of the dataset, as for `build`.
     """
     wanted = [targets] if isinstance(targets, str | PathLike) else list(targets)
     if name and sum(target not in _NAMED for target in wanted) != 1:
         raise InputError("--name is for one run folder or one folder of runs")
-    if (configs or seed) and "dataset" not in wanted:
-        raise InputError("--config and --seed describe the dataset, so add `dataset` to what is published")
+    if (configs or seed or task) and "dataset" not in wanted:
+        raise InputError("--config, --seed and --task describe the dataset, so add `dataset` to what is published")
+
+    corpora = stored_corpora(configs, seed, task) if "dataset" in wanted else []
 
     def parcels_for(owner: str) -> list[Parcel]:
-        return [parcel for target in dict.fromkeys(wanted) for parcel in _parcels(target, owner, name, configs, seed)]
+        return [parcel for target in dict.fromkeys(wanted) for parcel in _parcels(target, owner, name, corpora)]
 
     parcels = parcels_for(namespace or "OWNER")
     for path, count in Counter(parcel.repo.path for parcel in parcels).items():
@@ -84,18 +90,14 @@ def send(publisher: Publisher, parcel: Parcel) -> str:
     return url
 
 
-def _parcels(
-    target: str | PathLike[str], namespace: str, name: str | None, configs: Sequence[str], seed: int
-) -> list[Parcel]:
+def _parcels(target: str | PathLike[str], namespace: str, name: str | None, corpora: Sequence[Corpus]) -> list[Parcel]:
     if target == "dataset":
-        return [staging.dataset_parcel(namespace, configs, seed)]
+        return [staging.dataset_parcel(namespace, corpora)]
     if target in _NAMED:
         return staging.tokenizer_parcels(namespace) if target == "tokenizers" else staging.metric_parcels(namespace)
     root = user_path(target)
     if not root.is_dir():
-        raise InputError(
-            f"{root} is neither a folder nor one of {', '.join(_NAMED)}; did you mean {nearest(str(root), _NAMED)!r}?"
-        )
+        raise InputError(f"{root} is neither a folder nor one of {', '.join(_NAMED)}{suggestion(str(root), _NAMED)}")
     runs, repo_id = find_runs(root), f"{namespace}/{name or staging.repo_name(root.resolve().name)}"
     if not runs:
         raise InputError(f"{root} holds no finished run")

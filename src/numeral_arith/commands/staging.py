@@ -11,7 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from numeral_arith.analysis.reports.report import report
-from numeral_arith.commands.build import DATASET, stored_corpora
+from numeral_arith.commands.build import DATASET
+from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.parquet_store import store
@@ -20,10 +21,19 @@ from numeral_arith.files import write_json, write_text
 from numeral_arith.hub_cards import cards
 from numeral_arith.hub_cards.publishing import MARKER, Repo
 from numeral_arith.metrics.modules import NAMES, module_files
-from numeral_arith.trainer_scripts.runs.run_folder import LOG, MODEL_FILES, RESULTS, SETTINGS, RunFolder, fingerprint
+from numeral_arith.trainer_scripts.runs.run_folder import (
+    LENGTHS,
+    LOG,
+    MODEL_FILES,
+    RESULTS,
+    SETTINGS,
+    TASK,
+    RunFolder,
+    fingerprint,
+)
 from numeral_arith.trainer_scripts.runs.sharing import run_card, shareable_record, without_paths
 
-_OPTIONAL_RUN_FILES = ("model*.safetensors", "model.safetensors.index.json", "vocabulary_mapping.json")
+_OPTIONAL_RUN_FILES = ("model*.safetensors", "model.safetensors.index.json", "vocabulary_mapping.json", TASK, LENGTHS)
 
 
 @dataclass(frozen=True)
@@ -36,8 +46,8 @@ class Parcel:
         write_text(folder / MARKER, f"{self.repo.content}\n")
 
 
-def dataset_parcel(namespace: str, configs: Sequence[str], seed: int) -> Parcel:
-    corpora = stored_corpora(configs, seed)
+def dataset_parcel(namespace: str, corpora: Sequence[Corpus]) -> Parcel:
+    seed = corpora[0].seed
     names = hashlib.sha256(json.dumps(sorted(corpus.config.name for corpus in corpora)).encode()).hexdigest()[:10]
     repo = Repo(f"{namespace}/{DATASET}", "dataset", f"{len(corpora)} configs ({names}) of seed {seed}")
 
@@ -102,6 +112,8 @@ def sweep_parcels(repo_id: str, root: Path, runs: Sequence[RunFolder]) -> list[P
                 copy = public / member.split("/")[1]
                 write_json(copy / SETTINGS, shareable_record(run))
                 write_json(copy / RESULTS, run.results())
+                for name in (name for name in (TASK, LENGTHS) if (run.path / name).exists()):
+                    shutil.copyfile(run.path / name, copy / name)
                 if (run.path / "predictions").is_dir():
                     shutil.copytree(run.path / "predictions", copy / "predictions")
             shutil.copytree(report(public).parent, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)

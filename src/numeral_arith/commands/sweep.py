@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.reports.style import save_figure
-from numeral_arith.analysis.study_rows import mark_choices, study_row
+from numeral_arith.analysis.study_rows import labelled, mark_choices, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import claim, user_path
@@ -46,7 +46,7 @@ def sweep(
     if submitit and not executor:
         raise InputError("--submitit needs --executor slurm or --executor local")
     loaded = load_study(study)
-    root = user_path(output_dir or Path("runs") / loaded.name)
+    root = user_path(output_dir or loaded.output_dir or Path("runs") / loaded.name)
     planned = plan_jobs(loaded, root, settings, elsewhere=executor == "slurm")
     if dry_run:
         estimate = Estimator()
@@ -60,7 +60,7 @@ def sweep(
     distinct = list({job.folder: job for job in planned}.values())
     outcomes = {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, loaded), runner)}
     failures = {folder: outcome for folder, outcome in outcomes.items() if isinstance(outcome, BaseException)}
-    rows = [job.labels | outcomes[job.folder] for job in planned if job.folder not in failures]
+    rows = [labelled(job.labels, outcomes[job.folder]) for job in planned if job.folder not in failures]
     if rows:
         mark_choices(loaded, rows)
         save_figure(root / loaded.name, study_figure(loaded, rows), rows)
@@ -74,9 +74,9 @@ def sweep(
 def _train(study: Study, job: Job) -> dict[str, Any]:
     if not job.folder.finished:
         train_resolved(job.settings)
-    return study_row(study, job.folder)
+    return study_row(study, job.folder, job.settings.data.task)
 
 
 def _preview(job: Job, estimate: Estimator) -> dict[str, Any]:
     state = "finished" if job.folder.finished else "started" if job.folder.path.exists() else "new"
-    return job.labels | estimate(job.settings) | {"state": state, "run": job.folder.path.name}
+    return labelled(job.labels, estimate(job.settings) | {"state": state, "run": job.folder.path.name})

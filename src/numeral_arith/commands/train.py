@@ -8,12 +8,12 @@ from typing import Any
 from numeral_arith.analysis.inside.learning_curves import LearningCurves
 from numeral_arith.commands.publish import send
 from numeral_arith.commands.staging import repo_name, run_parcel, run_repo
-from numeral_arith.files import read_yaml
 from numeral_arith.hub_cards.publishing import Publisher
 from numeral_arith.trainer_scripts.machine import is_first_rank
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.sources import resolve
+from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 from numeral_arith.trainer_scripts.training.whole_run import run
 
 
@@ -28,7 +28,8 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
 
 def train_resolved(settings: RunSettings) -> dict[str, Any]:
     push = _prepare_push(settings) if settings.training.get("push_to_hub") and is_first_rank() else None
-    results = run(settings, [LearningCurves(settings.corpus(), settings.curve_steps)] if settings.curve_steps else [])
+    every = settings.evaluation.curve_steps
+    results = run(settings, [LearningCurves(settings.corpus(), every)] if every else [])
     if push:
         push()
     return results

@@ -59,14 +59,14 @@ class _Stream:
                 value, self._at = _DECODER.raw_decode(self._text, self._at)
                 return value
             except RecursionError:
-                raise InputError(f"it is nested more than {MAX_DEPTH} deep") from None
+                raise InputError(f"it is nested more than {MAX_DEPTH} deep, which is the limit") from None
             except json.JSONDecodeError as error:
                 held, line = len(self._text) - self._at, self._lines + error.lineno
                 # A fault near the end of the text, or an open string, may only mean that more must be read.
                 cut_short = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
                 if cut_short and held > limit:
                     raise InputError(
-                        f"one JSON value has over {limit:,} characters; save a list or JSON Lines"
+                        f"one JSON value has over {limit:,} characters, which is the limit; save a list or JSON Lines"
                     ) from None
                 if not (cut_short and self._read(max(held, _CHUNK))):
                     raise InputError(f"line {line} is not valid JSON ({error.msg})") from None

@@ -49,7 +49,7 @@ def flattened(record: Any, number: int) -> Flat:
     try:
         return _fields(record, "", 1)
     except RecursionError:
-        raise InputError(f"record {number} is nested more than {MAX_DEPTH} deep") from None
+        raise InputError(f"record {number} is nested more than {MAX_DEPTH} deep, which is the limit") from None
 
 
 def as_text(value: Any) -> str:

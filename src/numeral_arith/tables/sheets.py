@@ -58,7 +58,9 @@ def workbook_blocks(file: BinaryIO, is_header: IsHeader, sheet: str | None) -> I
             if any(
                 "sharedStrings" in part.filename and part.file_size > MAX_SHARED_TEXT for part in archive.infolist()
             ):
-                raise InputError(f"it holds over {MAX_SHARED_TEXT:,} bytes of text; save it as CSV")
+                raise InputError(
+                    f"it holds over {MAX_SHARED_TEXT:,} bytes of text, the limit for a workbook; save it as CSV"
+                )
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             sheets = [one for one in book.worksheets if sheet in (None, one.title)]
             if not sheets:
@@ -86,7 +88,7 @@ def _cell(value: Any) -> str:
 def _lines(file: TextIO) -> Iterator[str]:
     while line := file.readline(MAX_ROW):
         if len(line) == MAX_ROW:
-            raise InputError(f"it has a line of over {MAX_ROW:,} characters")
+            raise InputError(f"it has a line of over {MAX_ROW:,} characters, which is the limit")
         # DOS ends a file with Ctrl-Z, and files that were joined keep their BOMs.
         yield line.strip("\x1a\ufeff")
 
@@ -109,7 +111,7 @@ def _numbered(reader: Any, skipped: int) -> Iterator[Row]:
     except csv.Error as error:
         too_long = "field larger" in str(error)
         cause = (
-            f"a cell of over {MAX_CELL:,} characters, or a quote that is never closed"
+            f"a cell of over {MAX_CELL:,} characters, which is the limit, or a quote that is never closed"
             if too_long
             else "a stray or unclosed quote"
         )

@@ -140,7 +140,7 @@ def test_a_damaged_file_is_scored_or_refused_but_never_crashes(scored, form, pla
         ("[" * 100_000, "nested more than 32"),
         (f"pred,answer\n{'x' * 1_000_001},1\n", "over 1,000,000 characters"),
         (json.dumps({"pred": "x" * 1_000_001, "answer": 1}), "over 1,000,000 characters"),
-        (f"a,b,op,pred\n{'9' * 1001},1,+,1\n", "over 1,000 digits"),
+        (f"a,b,op,pred\n{'9' * 2001},1,+,1\n", "over 2,000 digits, the limit"),
         (workbook(one=[["pred", "answer"]], two=[["pred", "answer"]]), "choose one with --sheet"),
         (parquet(pred=[1], answer=[1])[:-9], "not a whole Parquet"),
     ],

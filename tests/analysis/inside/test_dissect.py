@@ -15,6 +15,8 @@ from numeral_arith.analysis.inside.attention import Layout, mean_attention, stai
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.curves import curve_rows, learning_order
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.tasks.catalog import symbol_of
+from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
@@ -64,7 +66,9 @@ def built():
 
 
 def test_ablation_finds_the_roles_that_were_built_in(built):
-    assert all(row["teacher_forced"] == row["generated"] == 1 for row in token_accuracy(built, ALL_PRODUCTS)["places"])
+    assert all(
+        row["teacher_forced"] == row["generated"] == 1 for row in token_accuracy(Decoder(built), ALL_PRODUCTS)["places"]
+    )
     table = ablation_table(built, ALL_PRODUCTS)
     roles = [role(table, 0, head) for head in range(4)]
     assert (roles[0], roles[1], roles[3]) == ("BM with carry", "Carry", "none")
@@ -157,7 +161,7 @@ def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
     numeral_arith.train(
         **QUICK | source | {"dataset_config": config}, curve_steps=3 if "mul" in config else None, output_dir="run"
     )
-    before, symbol = snapshot("run"), Corpus(config).config.operation.symbol
+    before, symbol = snapshot("run"), symbol_of(Corpus(config).task.name)
     code, out, _ = cli("dissect", "run", f"12{symbol}30", "--max_eval_samples", 40)
     page = (tmp_path / out.strip()).read_text()
     assert code == 0 and f"12 {symbol} 30 = " in page and snapshot("run") == before

@@ -5,14 +5,15 @@ from numeral_arith.analysis.inside.accuracy import overlap
 from numeral_arith.analysis.inside.subtasks import SUBTASKS, AnswerLabels, cascaded, chain_lengths, subtask_labels
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import resized
-from numeral_arith.dataset_builder.tasks.columns import OPERATIONS, running_sums
+from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
+from numeral_arith.dataset_builder.tasks.columns import running_sums
 from tests.helpers import problems_of
 
 
 @pytest.fixture(scope="module")
 def five_by_one():
     a, b = np.divmod(np.arange(10**6), 10)
-    return a, b, OPERATIONS["mul"].columns(a, b)
+    return a, b, OPERATIONS["mul"].on_paper.columns(a, b)
 
 
 def test_subtask_counts_over_every_five_by_one_problem(five_by_one):
@@ -38,8 +39,8 @@ def test_cascaded_places_are_those_that_distant_digits_change(five_by_one):
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
 def test_columns_carry_to_the_answer(operation):
     problems = Corpus("base10_add_2p10").problems("train")
-    digits = running_sums(operation.columns(problems.a, problems.b)) % 10
-    assert np.array_equal(digits, resized(operation.apply(problems.a, problems.b)[0], digits.shape[1]))
+    digits = running_sums(operation.on_paper.columns(problems.a, problems.b)) % 10
+    assert np.array_equal(digits, resized(operation.on_paper.apply(problems.a, problems.b)[0], digits.shape[1]))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import numeral_arith
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.fast import decoding
-from numeral_arith.trainer_scripts.fast.decoding import SPARE_TOKENS, decode
 from numeral_arith.trainer_scripts.inference import evaluation
+from numeral_arith.trainer_scripts.inference.decoding import SPARE_TOKENS, Decoder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from tests.helpers import FAMILIES, problems_of, random_model
 
@@ -25,8 +25,10 @@ def generated(model, rows):
 
 
 def assert_any_batch_gives(expected, model, rows, monkeypatch):
-    def tokens(*arguments):
-        return [ids[ids >= 0].tolist() for ids in decode(model, *arguments)]
+    def tokens(rows, batch_size=None, shortcuts=True):
+        return [ids[ids >= 0].tolist() for ids in Decoder(model, shortcuts, batch_size)(rows)]
+
+    assert tokens(rows, shortcuts=False) == expected
 
     monkeypatch.setattr(decoding, "_SAMPLE_ROWS", 4)
     for always_or_never_check in (2, -1):
@@ -42,7 +44,7 @@ def test_right_and_wrong_answers(trained, tmp_path, monkeypatch, model_name):
         changes = {"model_name_or_path": model_name, "hidden_size": 48, "output_dir": tmp_path}
         numeral_arith.train(**RunFolder(trained).settings() | changes)
         trained = tmp_path
-    model, corpus = AutoModelForCausalLM.from_pretrained(trained), RunFolder(trained).corpus()
+    model, corpus = AutoModelForCausalLM.from_pretrained(trained), RunFolder(trained).run_settings().corpus()
     rows = corpus.encode(corpus.problems("test", 80))
     expected = generated(model, rows)
     right = sum(output == ids[ids >= 0].tolist() for output, ids in zip(expected, rows.answers, strict=True))
@@ -67,7 +69,7 @@ def test_untrained_models_and_outputs_that_never_stop(tmp_path, monkeypatch, fam
 def test_the_test_prompt_is_the_training_prompt(trained):
     """What stock Transformers makes of the prompt's text is what training saw, and gives the stored prediction."""
     folder = RunFolder(trained)
-    corpus, tokenizer = folder.corpus(), AutoTokenizer.from_pretrained(trained)
+    corpus, tokenizer = folder.run_settings().corpus(), AutoTokenizer.from_pretrained(trained)
     model = AutoModelForCausalLM.from_pretrained(trained)
     stored = folder.predictions("test").slice(0, 40).to_pylist()
     as_trained = next(corpus.tables(corpus.problems("test", 40))).to_pylist()
@@ -78,9 +80,9 @@ def test_the_test_prompt_is_the_training_prompt(trained):
     assert tokenizer.batch_decode(outputs, skip_special_tokens=True) == [row["prediction"] for row in stored]
 
 
-def test_a_stray_leading_zero_is_not_an_exact_match(monkeypatch):
-    monkeypatch.setattr(evaluation, "decode", lambda *_: np.array([[0, 5, 14], [5, 14, -1]], np.int16))
-    table = evaluation.predictions_table(None, Corpus("base10_add_2p5"), problems_of((2, 3), (2, 3)))
+def test_a_stray_leading_zero_is_not_an_exact_match():
+    outputs = np.array([[0, 5, 14], [5, 14, -1]], np.int16)
+    table = evaluation.predictions_table(lambda *_: outputs, Corpus("base10_add_2p5"), problems_of((2, 3), (2, 3)))
     assert table.select(["prediction", "exact_match", "log_error"]).to_pydict() == {
         "prediction": ["5", "5"],
         "exact_match": [False, True],

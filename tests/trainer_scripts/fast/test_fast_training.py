@@ -8,30 +8,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
-from transformers import TrainerCallback
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.fast.forward import Forward
 from numeral_arith.trainer_scripts.fast.packing import pack
 from numeral_arith.trainer_scripts.models.families import blocks
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.batches import StepPlan
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
-from tests.helpers import FAMILIES, random_model
-
-
-class KeepGradients(TrainerCallback):
-    def on_pre_optimizer_step(self, *_, model, **__):
-        self.gradients = {name: parameter.grad.clone() for name, parameter in model.named_parameters()}
-
-
-def plain_loss(model, rows):
-    """Transformers' own loss on a padded batch, with every logit."""
-    ids = torch.from_numpy(rows.ids).long()
-    labels = ids.masked_fill(torch.from_numpy(rows.is_prompt) | (ids < 0), -100)
-    return model(input_ids=ids.clamp(min=0), attention_mask=ids >= 0, labels=labels).loss
+from tests.helpers import FAMILIES, KeepGradients, plain_loss, random_model
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -76,7 +64,7 @@ def test_packs_hold_every_row_once(start, count, pack_length):
 
 def plan_for(**values):
     settings = resolve(values)
-    return StepPlan(Corpus(settings.dataset_config), settings, training_arguments(settings))
+    return StepPlan(settings.corpus(), RowOrder(settings), settings.steps.tokens_per_step, training_arguments(settings))
 
 
 @pytest.mark.parametrize("size", [{"per_device_train_batch_size": 50}, {"tokens_per_step": 700}])

@@ -17,7 +17,7 @@ CONFIG = "base10_mul_2p5_2x2_rev"
 def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
     """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
     corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
-    losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}))
+    losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}).multiplication)
     truths = {
         "running": torch.tensor([42, 84, 40, 4]) / 40,
         "sum": torch.tensor([42, 80, 32, 0]) / 40,
@@ -50,3 +50,14 @@ def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
     with Watch():
         numeral_arith.train(**QUICK | {"dataset_config": CONFIG, "max_steps": 1}, column_loss=1, output_dir=tmp_path)
     assert reductions == [0, 0]
+
+
+def test_each_head_reads_the_position_that_writes_its_place(tmp_path):
+    """In `47*86=2404`, the units are written at `=`, which is position 5."""
+    corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
+    settings = resolve({"dataset_config": CONFIG, "running_sum_loss": 1}).multiplication
+    losses = ColumnLosses.attach(model, corpus.numerals, settings)
+    losses.heads["running"] = nn.Identity()
+    states = dict.fromkeys(range(3), torch.tensor([9, 9, 9, 9, 9, 42, 84, 40, 4, 9]).view(1, 10, 1) / 40)
+    ids = torch.from_numpy(corpus.encode(problems_of((47, 86))).ids[:, :-1].astype(np.int64))
+    assert losses(states, ids).item() == pytest.approx(0, abs=1e-6)

@@ -5,8 +5,9 @@ import torch
 
 from numeral_arith import InputError
 from numeral_arith.trainer_scripts.runs.run_folder import identity
-from numeral_arith.trainer_scripts.settings.groups import recipe_names
-from numeral_arith.trainer_scripts.settings.sources import as_command, parse_command_line, resolve
+from numeral_arith.trainer_scripts.settings.flags import as_command, parse_command_line
+from numeral_arith.trainer_scripts.settings.names import recipe_names
+from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training import arguments
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 
@@ -31,9 +32,9 @@ def test_a_token_budget_displaces_the_recipe_s_batch_size():
 def test_defaults_follow_the_start():
     tuned = from_line("--model_name_or_path EleutherAI/pythia-70m")
     fresh = from_line("--model_name_or_path EleutherAI/pythia-70m --init scratch")
-    assert (tuned.init, tuned.use_muon, tuned.training["learning_rate"]) == ("pretrained", False, 2e-5)
-    assert (fresh.use_muon, fresh.training["learning_rate"]) == (False, 2e-4)
-    assert from_line("").use_muon and not from_line("--optim sgd").use_muon
+    assert (tuned.model.init, tuned.steps.use_muon, tuned.training["learning_rate"]) == ("pretrained", False, 2e-5)
+    assert (fresh.steps.use_muon, fresh.training["learning_rate"]) == (False, 2e-4)
+    assert from_line("").steps.use_muon and not from_line("--optim sgd").steps.use_muon
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from numeral_arith import InputError
 from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.study_rows import mark_choices
 from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
-from numeral_arith.trainer_scripts.models.building import model_config
+from numeral_arith.trainer_scripts.models.shapes import model_config
 from numeral_arith.trainer_scripts.runs.run_folder import find_runs
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS
 from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
@@ -33,15 +33,15 @@ def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path):
     jobs = plan_jobs(load_study(name), tmp_path, {})
     assert len({job.folder for job in jobs}) == len(jobs) > 1
     for job in jobs:
-        if job.settings.model_name_or_path in BUILT_IN_MODELS:
-            config = model_config(job.settings)
+        if job.settings.model.model_name_or_path in BUILT_IN_MODELS:
+            config = model_config(job.settings.model)
             assert config.hidden_size % config.num_attention_heads == 0
-        assert not (job.settings.running_sum_loss or job.settings.column_loss)
+        assert not job.settings.multiplication.has_losses
 
 
 def test_the_420_runs_have_the_published_settings(tmp_path):
     jobs = plan_jobs(load_study("numerals-paper"), tmp_path, {})
-    assert len(jobs) == 420 and {job.settings.dataset_config for job in jobs} == set(PAPER_CONFIGS)
+    assert len(jobs) == 420 and {job.settings.data.dataset_config for job in jobs} == set(PAPER_CONFIGS)
     table_4 = {
         "70m": (2e-4, 2e-5),
         "410m": (2e-4, 3e-5),
@@ -50,7 +50,7 @@ def test_the_420_runs_have_the_published_settings(tmp_path):
         "12b": (2e-5, 2e-5),
     }
     for job in jobs:
-        settings, tuned = job.settings.flat(), job.settings.init == "pretrained"
+        settings, tuned = job.settings.flat(), job.settings.model.init == "pretrained"
         rate = table_4[settings["model_name_or_path"].removeprefix("EleutherAI/pythia-")][tuned]
         assert settings["learning_rate"] == (2e-5 if tuned and "_add_" in settings["dataset_config"] else rate)
         assert (settings["num_train_epochs"], settings["tokens_per_step"]) == (2 if tuned else 10, 8 * 2048)
@@ -80,7 +80,7 @@ def test_a_preview_costs_the_runs_whose_model_is_known(study):
 
 def test_the_authors_width_is_rounded_down_to_the_heads(tmp_path):
     jobs = plan_jobs(load_study("heads-paper"), tmp_path, {})
-    assert [model_config(job.settings).hidden_size for job in jobs[::2]] == [512, 512, 510, 512, 510, 510]
+    assert [model_config(job.settings.model).hidden_size for job in jobs[::2]] == [512, 512, 510, 512, 510, 510]
 
 
 def test_a_sweep_trains_each_run_once_and_never_reuses_other_settings(study):
@@ -219,7 +219,7 @@ def test_a_figure_joins_points_only_along_numbers(name, joined):
 def test_the_largest_models_are_sharded_wherever_there_are_ranks(tmp_path, name, runs):
     jobs = plan_jobs(load_study(name), tmp_path, {}, elsewhere=True)
     sharded = [job for job in jobs if job.on_ranks(8).settings.training.get("fsdp")]
-    assert len(sharded) == runs and {job.settings.model_name_or_path[-3:] for job in sharded} == {".9b", "12b"}
+    assert len(sharded) == runs and {job.settings.model.model_name_or_path[-3:] for job in sharded} == {".9b", "12b"}
     assert all(job.on_ranks(1) == job and job.on_ranks(8).folder == job.folder for job in jobs)
 
 

@@ -12,10 +12,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.trainer_scripts.fast import packed_pass
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.settings.sources import parse_command_line, resolve
-from numeral_arith.trainer_scripts.training import batches
+from numeral_arith.trainer_scripts.settings.flags import parse_command_line
+from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training import whole_run as training
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
@@ -109,7 +110,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, trained, options):
 def test_a_crash_while_scoring_costs_no_training(tmp_path, monkeypatch):
     numeral_arith.train(**QUICK, output_dir=tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr(training, "summarize", None)
+        patch.setattr(training, "score_run", None)
         numeral_arith.train(**QUICK, output_dir=tmp_path / "broken")
     watcher = CrashAt(None)
     assert training.run(resolve(QUICK, {"output_dir": tmp_path / "broken"}), [watcher])["train"]["steps"] == 6
@@ -201,13 +202,13 @@ def test_each_metric_knows_which_way_is_best(tmp_path, metric, best):
     ids=["stream", "thinned", "part of an epoch"],
 )
 def test_the_train_score_is_on_rows_that_the_run_saw(tmp_path, monkeypatch, options):
-    seen, pack = set(), batches.pack
+    seen, pack = set(), packed_pass.pack
 
     def watched_pack(rows, *rest):
         seen.update(tuple(ids[ids >= 0]) for ids in rows.ids)
         return pack(rows, *rest)
 
-    monkeypatch.setattr(batches, "pack", watched_pack)
+    monkeypatch.setattr(packed_pass, "pack", watched_pack)
     results = numeral_arith.train(
         **QUICK | options | {"max_eval_samples": 500}, eval_splits="train", output_dir=tmp_path
     )
@@ -222,7 +223,7 @@ def test_a_supplied_eval_dataset_is_used_or_refused(tmp_path):
     settings = resolve(QUICK, {"output_dir": tmp_path})
     corpus = settings.corpus()
     trainer = ArithmeticTrainer(
-        build_model(settings, corpus.numerals)[0], corpus, settings, training_arguments(settings)
+        build_model(settings.model, corpus.numerals)[0], corpus, settings, training_arguments(settings)
     )
     own = Dataset.from_dict({"a": ["1", "22", "3"], "b": [4, 5, 66]})
     assert (trainer.evaluate(own, metric_key_prefix="own")["own_rows"], trainer.evaluate()["eval_rows"]) == (3, 20)
@@ -259,7 +260,7 @@ def test_a_newer_or_damaged_run_is_refused(trained, tmp_path, content, cause):
 
 def test_pythia_rows_start_from_their_values(pythia):
     old, tokenizer = AutoModelForCausalLM.from_pretrained(pythia), AutoTokenizer.from_pretrained(pythia)
-    new, mapping = build_model(resolve({"model_name_or_path": pythia}), Corpus("base1000_add_2p5").numerals)
+    new, mapping = build_model(resolve({"model_name_or_path": pythia}).model, Corpus("base1000_add_2p5").numerals)
     split = [token for token, rows in mapping.items() if len(rows) > 1]
     assert len(mapping) == new.config.vocab_size == 1007 and new.dtype == torch.float32
     assert mapping["007"] == tokenizer("7")["input_ids"] and mapping["<eos>"] == [tokenizer.eos_token_id]
@@ -279,7 +280,7 @@ def test_pythia_trains_and_reloads(pythia, tmp_path, start):
     assert (tmp_path / "vocabulary_mapping.json").exists() == tuned
     assert numeral_arith.evaluate(tmp_path, max_eval_samples=20).items() >= results["metrics"]["test"].items()
     if tuned:
-        before = build_model(resolve(values), Corpus("base1000_mul_2p5").numerals)[0].state_dict()
+        before = build_model(resolve(values).model, Corpus("base1000_mul_2p5").numerals)[0].state_dict()
         after = AutoModelForCausalLM.from_pretrained(tmp_path).state_dict()
         assert all(not torch.equal(before[name], after[name]) for name in before if before[name].ndim == 2)
 
@@ -308,7 +309,7 @@ def test_other_families_fine_tune_from_a_run_folder_in_another_base(tmp_path, fa
     results = numeral_arith.train(**values, max_steps=3, max_eval_samples=20, output_dir=tmp_path / "child")
     assert json.loads((tmp_path / "child/vocabulary_mapping.json").read_text())["42"] == [4, 2]
     assert numeral_arith.evaluate(tmp_path / "child", max_eval_samples=20).items() >= results["metrics"]["test"].items()
-    start = build_model(resolve(values), Corpus(values["dataset_config"]).numerals)[0].state_dict()
+    start = build_model(resolve(values).model, Corpus(values["dataset_config"]).numerals)[0].state_dict()
     end = AutoModelForCausalLM.from_pretrained(tmp_path / "child").state_dict()
     assert all(not torch.equal(start[name], end[name]) for name in start if start[name].ndim == 2 and "wpe" not in name)
 

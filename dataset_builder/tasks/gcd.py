@@ -1,0 +1,7 @@
+"""`gcd`: the greatest common divisor."""
+
+import math
+
+from numeral_arith.dataset_builder.tasks.task import Task
+
+TASK = Task("gcd", "gcd", "gcd({},{})=", math.gcd)

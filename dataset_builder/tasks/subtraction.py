@@ -1,0 +1,10 @@
+"""`sub`: a - b, which may be negative."""
+
+import operator
+from functools import partial
+
+from numeral_arith.dataset_builder.tasks.columns import OnPaper, signed, sum_columns
+from numeral_arith.dataset_builder.tasks.task import Task
+
+_ON_PAPER = OnPaper(lambda a, b: signed(a - b), partial(sum_columns, sign=-1), max)
+TASK = Task("sub", "subtraction", "{}-{}=", operator.sub, _ON_PAPER)

@@ -1,0 +1,57 @@
+"""Settings from a command line, and the command line that gives some settings."""
+
+import argparse
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, HELP
+from numeral_arith.trainer_scripts.settings.names import annotation, check_names, training_annotations
+from numeral_arith.trainer_scripts.settings.sources import merged
+from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
+
+# Their defaults depend on other settings, or say at a glance what the run is.
+_ALWAYS_SHOWN = ("dataset_config", "model_name_or_path", "init", "use_muon")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def parse_command_line(arguments: Sequence[str]) -> dict[str, Any]:
+    """The settings in a command line's flags, over those in its YAML file."""
+    files = list(arguments[:1]) if arguments and not arguments[0].startswith("-") else []
+    values, rest = _parser().parse_known_args(arguments[len(files) :])
+    check_names(word.lstrip("-").split("=")[0] for word in rest if word.startswith("-"))
+    files += rest
+    if len(files) > 1 or any(word.startswith("-") for word in rest):
+        raise InputError(f"unexpected argument {files[-1]!r}; give one YAML file at most, and flags as --name value")
+    return merged([*map(read_yaml, files), vars(values)])
+
+
+def as_command(settings: Mapping[str, Any]) -> str:
+    """The `numeral-arith train` command for these flat settings."""
+    words = ["numeral-arith", "train"]
+    for name, value in settings.items():
+        if name != "content_hashes" and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)):
+            items = value if isinstance(value, list) else [value]
+            words += [f"--{name}", *(item if isinstance(item, str) else json.dumps(item) for item in items)]
+    return shlex.join(words)
+
+
+def _parser() -> _Parser:
+    """It only finds each flag's words, and reports those that were given. `values.py` reads them."""
+    parser = _Parser(allow_abbrev=False, add_help=False, argument_default=argparse.SUPPRESS)
+    for name in ("recipe", *HELP, *training_annotations()):
+        spellings, kind = list(dict.fromkeys([name, name.replace("_", "-")])), annotation(name)
+        flags = [f"--{spelling}" for spelling in spellings]
+        if name == "fsdp" or ("bool" in kind and "dict" not in kind):
+            parser.add_argument(*flags, nargs="?", const=True)
+            parser.add_argument(f"--no_{name}", f"--no-{spellings[-1]}", dest=name, action="store_false")
+        else:
+            is_list = name == "debug" or kind.startswith("list")
+            parser.add_argument(*flags, nargs="+" if is_list else None)
+    return parser

@@ -1,0 +1,141 @@
+"""Which values, and which combinations of them, make a run."""
+
+import math
+import re
+from typing import Any
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.settings.groups import (
+    BUILT_IN_MODELS,
+    DEFAULT_WARMUP,
+    DEFAULTS,
+    INITIALIZATION,
+    SHAPE,
+    RunSettings,
+)
+
+# Batches are planned and packed from arrays, without a `DataLoader` or a sampler, and resuming restores our own state.
+IGNORED = (
+    "restore_callback_states_from_checkpoint",
+    "auto_find_batch_size",
+    "train_sampling_strategy",
+    "dataloader_num_workers",
+    "ignore_data_skip",
+    # A run is pushed once, when it has finished.
+    "hub_strategy",
+    "hub_always_push",
+    "hub_revision",
+)
+_POSITIVE = {
+    *SHAPE,
+    *INITIALIZATION,
+    *("simple_digits", "thin_simple_by", "lora_rank", "tokens_per_step", "pack_length", "max_eval_samples"),
+    *("curve_steps", "num_train_epochs", "save_steps", "gradient_accumulation_steps"),
+    *("per_device_train_batch_size", "per_device_eval_batch_size"),
+}
+_NOT_NEGATIVE = {"learning_rate", "weight_decay", "warmup_steps", "running_sum_loss", "column_loss", "adam_epsilon"}
+_SHARES = {"large_digit_share", "decay_share", "zeroed_digit_share", "label_smoothing_factor"}
+_BELOW_ONE = {"zeroed_digit_share", "adam_beta1", "adam_beta2"}
+_TRIED_ROWS = 256
+
+
+def check(settings: RunSettings) -> None:
+    for name, value in settings.flat().items():
+        _check_range(name, value)
+    config, model, training = settings.data.config, settings.model, settings.training
+    reshaped = [name for name in SHAPE + INITIALIZATION if getattr(model, name) is not None]
+    pretrained = model.init == "pretrained"
+    faults = {
+        f"{model.model_name_or_path} has no pretrained weights; use --init scratch, or EleutherAI/pythia-14m": (
+            pretrained and model.model_name_or_path in BUILT_IN_MODELS
+        ),
+        f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch": pretrained and reshaped,
+        "--use_peft needs a pretrained model, such as EleutherAI/pythia-14m": model.use_peft and not pretrained,
+        "--use_muon replaces --optim; give only one of them": settings.steps.use_muon and "optim" in training,
+        f"{config.name} has no end, so it needs --max_steps": config.is_stream and training.get("max_steps", -1) < 1,
+        **settings.multiplication.faults(config),
+        "--running_sum_loss and --column_loss cannot be combined with --use_peft": (
+            settings.multiplication.has_losses and model.use_peft
+        ),
+        "--save_only_model would leave checkpoints that cannot be resumed": training.get("save_only_model"),
+        "leave out --resume_from_checkpoint: the same command on the same --output_dir resumes by itself": (
+            training.get("resume_from_checkpoint")
+        ),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise InputError(message)
+
+
+def checked_corpus(settings: RunSettings) -> Corpus:
+    """The run's corpus, once it is known to have what the run will score, and its task has answered some problems."""
+    corpus, evaluation = settings.corpus(), settings.evaluation
+    for split in evaluation.splits:
+        corpus.check_split(split)
+    if "train" in evaluation.splits and corpus.config.is_stream and not evaluation.max_eval_samples:
+        raise InputError("scoring the training split of a stream needs --max_eval_samples")
+    if evaluation.eval_digits:
+        lengths_in(evaluation.eval_digits)
+        corpus.check_any_length()
+    if settings.data.runs_users_code:
+        corpus.problems("train", _TRIED_ROWS)
+    return corpus
+
+
+def without_effect(settings: RunSettings) -> list[str]:
+    """A sentence for each setting that was given, and that the others leave nothing to do."""
+    config, model, steps, training = settings.data.config, settings.model, settings.steps, settings.training
+    schedule, options = training.get("lr_scheduler_type"), training.get("lr_scheduler_kwargs") or ()
+    decays = schedule == "warmup_stable_decay" and "num_decay_steps" not in options
+    idle = {
+        "--pack_length has no effect with fixed widths": steps.pack_length and config.numerals.widths,
+        "--pack_length has no effect without shortcuts": steps.pack_length and not steps.shortcuts,
+        f"--decay_share has no effect on this {schedule} schedule": (
+            steps.decay_share != DEFAULTS["decay_share"] and not decays
+        ),
+        f"--warmup_steps has no effect on the {schedule} schedule; constant_with_warmup has a warm-up": (
+            training.get("warmup_steps") not in (0, DEFAULT_WARMUP) and schedule in ("constant", "reduce_lr_on_plateau")
+        ),
+        "--lora_rank has no effect without --use_peft": model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft,
+        "--eval_steps has no effect without --eval_strategy steps": (
+            training.get("eval_steps") and training.get("eval_strategy") != "steps"
+        ),
+    }
+    ignored = [f"--{name} has no effect here" for name in IGNORED if training.get(name)]
+    return [*config.without_effect(), *(text for text, applies in idle.items() if applies), *ignored]
+
+
+def lengths_in(text: str) -> list[int]:
+    """
+    >>> lengths_in("6-8, 20"), lengths_in("10-30:10")
+    ([6, 7, 8, 20], [10, 20, 30])
+    """
+    lengths: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,9})(?:\s*[-\u2013]\s*(\d{1,9})(?::([1-9]\d{0,8}))?)?\s*", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise InputError(f"write the digits like 6-40, 10,20,50 or 100-1000:100, not {text!r}")
+        first, last = int(match[1]), int(match[2] or match[1])
+        if first < 1 or last > MAX_DIGITS:
+            raise InputError(f"operands have 1 to {MAX_DIGITS:,} digits, not {part.strip()}")
+        lengths.update(range(first, last + 1, int(match[3] or 1)))
+    return sorted(lengths)
+
+
+def _check_range(name: str, value: Any) -> None:
+    if not isinstance(value, int | float):
+        return
+    rules = {
+        "a finite number": math.isfinite(value),
+        "above 0": name not in _POSITIVE or value > 0,
+        "0 or more": name not in _NOT_NEGATIVE or value >= 0,
+        "at least 0 and below 1": name not in _BELOW_ONE or 0 <= value < 1,
+        "from 0 to 1": name not in _SHARES or 0 <= value <= 1,
+        "above 0, or -1 to count epochs": name != "max_steps" or value > 0 or value == -1,
+        "from 0 to 2^32 - 1": name not in ("seed", "data_seed") or 0 <= value < 2**32,
+    }
+    for rule, holds in rules.items():
+        if not holds:
+            raise InputError(f"{name} must be {rule}, not {value}")

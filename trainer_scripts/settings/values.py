@@ -1,0 +1,112 @@
+"""The one reader of a setting's value, from a flag, a YAML file, a keyword or a study's axis."""
+
+from dataclasses import dataclass, fields
+from enum import Enum
+from functools import cache
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from pydantic import Json, TypeAdapter, ValidationError
+
+from numeral_arith.dataset_builder.tasks.user_functions import reference_to
+from numeral_arith.errors import InputError, unknown
+from numeral_arith.trainer_scripts.settings.groups import TYPES
+from numeral_arith.trainer_scripts.settings.names import check_names
+from numeral_arith.trainer_scripts.settings.yaml_files import plain
+
+# These hold several values in one text, and so take a list too.
+_COMMA_SEPARATED = ("eval_splits", "eval_digits")
+_DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The values that a setting takes."""
+
+    types: tuple[type, ...]
+    choices: tuple[str, ...]
+
+    @property
+    def is_list(self) -> bool:
+        return list in self.types and str not in self.types
+
+
+def typed(name: str, value: Any) -> Any:
+    """Every source's value is read as its text, so that the same words give the same run.
+
+    >>> typed("reverse", "no"), typed("longest", "010"), typed("eval_splits", ["test", "train"])
+    (False, 10, 'test,train')
+    """
+    kind = kind_of(name)
+    if value is None:
+        return None
+    if name == "task" and callable(value):
+        return reference_to(value)
+    if isinstance(value, list | tuple | range) and (list in kind.types or name in _COMMA_SEPARATED):
+        return list(map(str, value)) if list in kind.types else ",".join(map(str, value))
+    if isinstance(value, dict) and dict in kind.types:
+        return plain(value)
+    if isinstance(value, list | tuple | dict):
+        quotes = "; in YAML, put braces in quotes" if isinstance(value, dict) else ""
+        raise InputError(f"{name} must be {_described(kind)}, not {plain(value)!r}{quotes}")
+    text = str(value.value if isinstance(value, Enum) else value)
+    if text in kind.choices:
+        return text
+    if plain(value) is False and "no" in kind.choices:
+        return "no"
+    if dict in kind.types and text.startswith("{"):
+        return _validated(name, Json[dict[str, Any]], text, "valid JSON")
+    for scalar in (scalar for scalar in _DESCRIPTIONS if scalar in kind.types):
+        try:
+            return _validated(name, scalar, str(plain(value)), _described(kind))
+        except InputError:
+            if str not in kind.types:
+                raise
+    if kind.choices:
+        raise unknown(name, text, kind.choices)
+    return [text] if kind.is_list else text
+
+
+def _validated(name: str, kind: Any, text: str, description: str) -> Any:
+    try:
+        return _adapter(kind).validate_python(text)
+    except ValidationError:
+        raise InputError(f"{name} must be {description}, not {text!r}") from None
+
+
+_adapter = cache(TypeAdapter)
+
+
+def _described(kind: Kind) -> str:
+    scalars = [text for scalar, text in _DESCRIPTIONS.items() if scalar in kind.types]
+    return " or ".join([*scalars, *kind.choices[:8]]) or "one text"
+
+
+@cache
+def kind_of(name: str) -> Kind:
+    check_names([name])
+    if name == "recipe" or name in TYPES:
+        return _kind(TYPES.get(name, str))
+    return training_kinds()[name]
+
+
+@cache
+def training_kinds() -> dict[str, Kind]:
+    from transformers import TrainingArguments
+
+    hints = get_type_hints(TrainingArguments)
+    kinds = {one.name: _kind(hints[one.name], one.metadata.get("choices", ())) for one in fields(TrainingArguments)}
+    # The first is declared as text and wants a truth value, and the second as text or a list and is always a list.
+    return kinds | {"fsdp": Kind((bool, str), ()), "debug": Kind((list,), ())}
+
+
+def _kind(hint: Any, choices: Any = ()) -> Kind:
+    types, choices = [], list(choices)
+    for member in get_args(hint) if get_origin(hint) not in (None, Literal, list, dict) else [hint]:
+        if get_origin(member) is Literal:
+            choices += (choice for choice in get_args(member) if isinstance(choice, str))
+        elif isinstance(member, type) and issubclass(member, Enum):
+            choices += (choice.value for choice in member)
+        elif member is not NoneType:
+            types.append(get_origin(member) or member)
+    return Kind(tuple(types), tuple(choices))

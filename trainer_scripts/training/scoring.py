@@ -1,0 +1,80 @@
+"""What a run scores when it has trained, and what the model must have room for."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.metrics.summary import summarize, summarize_cells
+from numeral_arith.trainer_scripts.inference.decoding import Decoder, length_limits
+from numeral_arith.trainer_scripts.inference.evaluation import (
+    decoding_cost,
+    length_scores,
+    problems_of_length,
+    shared_predictions_table,
+    tables_by_length,
+    warn_of_overlap,
+)
+from numeral_arith.trainer_scripts.machine import is_first_rank
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings, RunSettings
+from numeral_arith.trainer_scripts.settings.rules import lengths_in
+
+_SAMPLE_ROWS = 512
+_BLOCK_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Needs:
+    # The positions that a problem with its true answer takes, and that the longest allowed output does.
+    longest_input: int
+    positions: int
+    output_tokens: int
+
+
+def needs_of(corpus: Corpus, evaluation: EvaluationSettings) -> Needs:
+    """A user's function answers every row that will be scored here, so that it cannot fail after training."""
+    parts: list[Problems] = list(corpus.given.values())
+    limit = evaluation.max_eval_samples
+    if not corpus.task.source_hash:
+        limit = min(_SAMPLE_ROWS, limit or _SAMPLE_ROWS)
+    parts += (corpus.problems(split, limit) for split in evaluation.splits if split != "train")
+    parts.append(corpus.problems("train", _SAMPLE_ROWS))
+    lengths = lengths_in(evaluation.eval_digits) if evaluation.eval_digits else []
+    if not (corpus.numerals.widths or "train" in corpus.given):
+        lengths.append(corpus.longest)
+    if lengths:
+        parts.append(problems_of_length(corpus, max(lengths), None))
+    sizes = [
+        (rows.lengths.max() - 1, (limits := length_limits(rows)).max(), (limits - rows.prompt_lengths).max())
+        for part in parts
+        for rows in map(corpus.encode, corpus.chunks(part, _BLOCK_ROWS))
+    ]
+    return Needs(*np.max(sizes, axis=0).tolist())
+
+
+def score_run(decode: Decoder, corpus: Corpus, settings: RunSettings, folder: RunFolder, rows: int) -> dict[str, Any]:
+    """The scores for `results.json`, of a run that has seen this many rows. The first rank stores the predictions."""
+    evaluation, order = settings.evaluation, RowOrder(settings)
+    trained, table_of = order.as_trained(corpus, rows), partial(shared_predictions_table, decode, corpus)
+    scores: dict[str, Any] = {"decoding": None, "metrics": {}, "cells": {}}
+    for split in evaluation.splits:
+        problems = trained.problems(split, evaluation.max_eval_samples)
+        table = table_of(problems)
+        scores["metrics"][split], scores["cells"][split] = summarize(table), summarize_cells(table)
+        scores["decoding"] = scores["decoding"] or decoding_cost(decode, corpus, problems)
+        if is_first_rank():
+            folder.write_predictions(split, table)
+        if settings.data.files and split != "train":
+            scores.setdefault("overlap", {})[split] = count = order.count_trained(corpus, rows, problems)
+            warn_of_overlap(count, len(problems), f"{split} problems")
+    if evaluation.eval_digits:
+        lengths = lengths_in(evaluation.eval_digits)
+        tables = tables_by_length(table_of, corpus, lengths, None, decode.progress)
+        if is_first_rank():
+            folder.add_lengths(length_scores(tables))
+    return scores
