@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, BertConfig
 
 import numeral_arith
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
@@ -145,3 +145,9 @@ def test_any_family_trains_fine_tunes_and_loads_as_a_stock_model(tmp_path, caplo
     prompt = tokenizer(row["prompt"], return_tensors="pt")
     written = model.generate(**prompt)[0, prompt["input_ids"].shape[1] :]
     assert "".join(tokenizer.convert_ids_to_tokens(written)).startswith(row["output"])
+
+
+def test_a_model_that_sees_ahead_is_refused(tmp_path):
+    BertConfig().save_pretrained(tmp_path / "bert")
+    with pytest.raises(numeral_arith.InputError, match="not a causal model"):
+        numeral_arith.train(**QUICK, model_name_or_path=tmp_path / "bert", init="scratch", output_dir=tmp_path / "run")

@@ -97,13 +97,20 @@ class Judge:
     def _checked(self, batch: Batch, references: Column, a: Column, b: Column, operations: Column) -> Column:
         """Each row's operation: the stated one, which must give its reference, or else one that does."""
         found: Column = []
+        # A prompt such as 12+23 may belong to a modular task, so a user who names the references is believed.
+        is_binding = self.operation or "operation" in batch.cells or not self.trusts_references
         likely, unexplained = list(_EXACTLY), []
         for index, (reference, left, right, stated) in enumerate(zip(references, a, b, operations, strict=True)):
             tried = [] if left is None else [stated] if stated else likely
             name = next((name for name in tried if _result(name, left, right) == reference), None)
-            if name is None and stated and tried:
+            if name is None and stated and tried and is_binding:
                 truth = (_result(stated, left, right) or "")[:60]
-                raise batch.fault("reference", index, f"is not what its operands give ({truth}); has it been rounded")
+                way_on = (
+                    "" if self.operation or "operation" in batch.cells else "; if it is right, pass --reference_column"
+                )
+                raise batch.fault(
+                    "reference", index, f"is not what its operands give ({truth}), and may have been rounded{way_on}"
+                )
             if name is None and tried:
                 unexplained.append(batch.numbers[index])
             if name and name != likely[0]:

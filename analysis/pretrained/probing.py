@@ -105,7 +105,9 @@ def probe(
         logger.warning("%d of %d answers were cut off at --max_new_tokens %d", cut_off, len(done), max_new_tokens)
     if thinking := sum(ends_in_a_thought(row["prediction"]) for row in done):
         logger.warning("%d answers ended inside a thought, and count as no number; raise --max_new_tokens", thinking)
-    scores = score(folder / _ANSWERS, group_by="scenario") | {"cut_off_rate": cut_off / len(done)}
+    scores = score(folder / _ANSWERS, group_by="scenario", reference_column="reference") | {
+        "cut_off_rate": cut_off / len(done)
+    }
     write_json(folder / "tokenizer_numbers.json", tokens)
     write_score_page(scores, f"{name}: {topic}, {shots}-shot", folder / "report", tokens)
     return {"tokenizer": tokens, "scores": scores, "page": str(folder / "report" / PAGE)}

@@ -78,8 +78,8 @@ def length_labels(run: Run, cells: Sequence[dict[str, Any]]) -> dict[str, str]:
     names = {2: ("a", "b"), 1: ("a", "no second operand")}.get(
         run.task.operand_count, ("the first operand", "the longest other")
     )
-    digits = "digits, up to," if "bin_digits" in cells[0] else "digits"
-    return {"ylabel": f"{digits} of {names[0]}", "xlabel": f"{digits} of {names[1]}"}
+    bins = ", at most" if "bin_digits" in cells[0] else ""
+    return {"ylabel": f"digits of {names[0]}{bins}", "xlabel": f"digits of {names[1]}{bins}"}
 
 
 def example_answers(group: Group) -> list[dict[str, Any]]:

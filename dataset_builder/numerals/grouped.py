@@ -103,6 +103,8 @@ class NumeralFormat:
 
     def _number_ids(self, digits: str) -> list[int]:
         size, ids = self.token_digits, self._ids
+        if size == 1:
+            return list(map(ids.__getitem__, digits))
         if not self.left:
             digits = self.padded(digits, len(digits))
         return [ids[digits[start : start + size]] for start in range(0, len(digits), size)]

@@ -46,12 +46,12 @@ class Reference:
 
     def source_hash(self) -> str:
         """Of the whole file, since a function may use the constants and helpers beside it."""
-        return file_hash(self._file())
+        return file_hash(self.file())
 
     def load(self) -> Task:
         return _load(self, self.source_hash())
 
-    def _file(self) -> Path:
+    def file(self) -> Path:
         if self.place.endswith(".py"):
             return Path(self.place)
         # A console script, unlike `python`, does not look for modules in the working folder.
@@ -87,7 +87,7 @@ def reference_to(function: Callable[..., int]) -> str:
 @cache
 def _load(reference: Reference, source_hash: str) -> Task:
     try:
-        module = _run_file(Path(reference.place)) if reference.place.endswith(".py") else import_module(reference.place)
+        module = _run_file(reference) if reference.file().suffix == ".py" else import_module(reference.place)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {reference.place}: {type(error).__name__}: {first_line(error)}") from None
     function = getattr(module, reference.function, None)
@@ -100,11 +100,14 @@ def _load(reference: Reference, source_hash: str) -> Task:
     return Task(reference.name, reference.function, prompt, function, source_hash=source_hash)
 
 
-def _run_file(path: Path) -> ModuleType:
-    """From its source. Python's cache of compiled code can miss an edit that keeps the file's size."""
+def _run_file(reference: Reference) -> ModuleType:
+    """From the source that was hashed. A module that is already imported, or compiled, may be older than that."""
+    path = reference.file()
     module = ModuleType(f"numeral_arith_task_{hashlib.sha256(str(path).encode()).hexdigest()[:8]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
-    if str(path.parent) not in sys.path:
+    if not reference.place.endswith(".py"):
+        module.__package__ = reference.place if path.stem == "__init__" else reference.place.rpartition(".")[0]
+    elif str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

@@ -1,5 +1,6 @@
 """A user's function, through every command."""
 
+import importlib
 import json
 import re
 import shlex
@@ -140,3 +141,19 @@ def test_only_what_a_task_defines_is_reported():
     assert "gcd(12,18) = 6" in inside.read_text() and "carry" not in inside.read_text().lower()
     assert "Truncated" not in report.read_text() and not (report.parent / "patterns.parquet").exists()
     assert RunFolder(Path("run")).settings()["dataset_config"] == "base10_gcd_2p7_d2"
+
+
+@pytest.mark.filterwarnings("ignore:__package__")
+def test_a_function_from_a_package_is_read_as_its_file_is_now(monkeypatch, tmp_path):
+    Path("own_package").mkdir()
+    Path("own_package/__init__.py").write_text("MODULUS = 7")
+    source = "from . import MODULUS\ndef f(a, b): return (a %s b) %% MODULUS"
+    Path("own_package/tasks.py").write_text(source % "+")
+    monkeypatch.syspath_prepend(tmp_path)
+    function = importlib.import_module("own_package.tasks").f
+    for symbol in "+*":
+        Path("own_package/tasks.py").write_text(source % symbol)
+        rows = numeral_arith.load_corpus("base10_add_2p3_d1", task=function)["train"]
+        assert all(int(row["answer"]) == eval(row["a"] + symbol + row["b"]) % 7 for row in rows)
+    with pytest.raises(InputError, match="file of its own"):
+        numeral_arith.train(task=lambda a, b: a)

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from numeral_arith.errors import InputError
+from numeral_arith.errors import InputError, first_line
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,13 @@ def check_positions(config: PreTrainedConfig, needed: int) -> None:
 def check_causal(model: PreTrainedModel, name: str) -> None:
     """Transformers also builds encoders as language models. One that sees ahead would learn to copy its labels."""
     was_training = model.training
-    logits = model.eval()(input_ids=torch.tensor([[1, 2, 3, 4], [1, 2, 3, 5]]), use_cache=False).logits[:, :-1]
+    try:
+        logits = model.eval()(input_ids=torch.tensor([[1, 2, 3, 4], [1, 2, 3, 5]]), use_cache=False).logits[:, :-1]
+    except (RuntimeError, ValueError, TypeError, IndexError) as error:
+        raise InputError(
+            f"{name} does not run in this shape ({first_line(error)}); set its sizes in its config.json"
+        ) from None
     model.train(was_training)
     if not torch.allclose(logits[0], logits[1], rtol=1e-4, atol=1e-5):
-        raise InputError(f"{name} is not a causal model: what it predicts depends on later tokens")
+        hint = "; set is_decoder in its config.json" if hasattr(model.config, "is_decoder") else ""
+        raise InputError(f"{name} is not a causal model: what it predicts depends on later tokens{hint}")

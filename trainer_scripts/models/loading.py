@@ -10,7 +10,7 @@ from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel
 
-from numeral_arith.errors import InputError, first_line, suggestion
+from numeral_arith.errors import InputError, first_line, shortened, suggestion
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS
 
 _PYTHIA = [f"EleutherAI/pythia-{size}" for size in ("14m", "70m", "160m", "410m", "1b", "1.4b", "2.8b", "6.9b", "12b")]
@@ -41,5 +41,6 @@ def loading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, ImportError, SafetensorError, StrictDataclassError) as error:
+        reason = " ".join(str(error).split()) if isinstance(error, StrictDataclassError) else first_line(error)
         hint = "" if Path(name).is_dir() else suggestion(name, [*BUILT_IN_MODELS, *_PYTHIA])
-        raise InputError(f"cannot load the model {name!r}{hint} ({first_line(error)[:300]})") from None
+        raise InputError(f"cannot load the model {name!r}{hint} ({shortened(reason, 300)})") from None

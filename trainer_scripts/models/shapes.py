@@ -33,6 +33,8 @@ def model_config(settings: ModelSettings) -> PreTrainedConfig:
             raise InputError(f"a {config.model_type} model has no {key}; change its config.json instead")
     changes = asked | _following(config, settings)
     config.update({own: value for key, value in changes.items() if (own := config_name(config, key))})
+    with loading(name):
+        config.validate()
     return whole
 
 
@@ -46,8 +48,14 @@ def config_name(config: PreTrainedConfig, key: str) -> str | None:
 def _following(config: PreTrainedConfig, settings: ModelSettings) -> dict[str, Any]:
     """The sizes that must change with those that were asked for."""
     changes: dict[str, Any] = {}
-    if (layers := settings.num_hidden_layers) and vars(config).get("layer_types"):
-        changes["layer_types"] = (config.layer_types * layers)[:layers]
+    if layers := settings.num_hidden_layers:
+        # A list with an entry for each block keeps its pattern.
+        lists = {name: own for name, own in vars(config).items() if isinstance(own, list) and "layer" in name}
+        changes |= {
+            name: (own * layers)[:layers] for name, own in lists.items() if len(own) == config.num_hidden_layers
+        }
+        if "attention_layers" in changes:
+            changes["attention_types"] = [[changes["attention_layers"], 1]]
     if not (settings.hidden_size or settings.num_attention_heads):
         return changes
     heads = settings.num_attention_heads or getattr(config, "num_attention_heads", 1)
@@ -58,7 +66,8 @@ def _following(config: PreTrainedConfig, settings: ModelSettings) -> dict[str, A
     if head_size < 1:
         raise InputError(f"{heads} heads need a hidden_size of at least {2 * heads}")
     width = heads * head_size
-    sizes = {"head_dim": head_size, "num_key_value_heads": heads, "word_embed_proj_dim": width, "rotary_dim": head_size}
+    sizes = {"head_dim": head_size, "num_key_value_heads": heads, "rotary_dim": head_size}
+    sizes |= dict.fromkeys(("word_embed_proj_dim", "attention_hidden_size"), width)
     changes |= {name: size for name, size in sizes.items() if vars(config).get(name)}
     return changes | {"hidden_size": width, "intermediate_size": settings.intermediate_size or 4 * width}
 

@@ -291,3 +291,11 @@ def test_a_dataset_keeps_its_selection_and_a_frame_its_index():
 def test_the_first_character_beyond_ascii_may_come_late(score, encoding):
     text = "pred,answer,note\n" + f"1,1,{'x' * 2000}\n" * 600 + "\u201365,-65,\n"
     assert counts(score(text.encode(encoding))) == (601, 601)
+
+
+def test_references_that_the_problems_do_not_give_need_the_users_word(score):
+    text = "prompt,answer,pred\n5*4=,6,6\n2*3=,6,1\n"
+    with pytest.raises(InputError, match=r"row 2.*operands give \(20\).*--reference_column"):
+        score(text)
+    scores = score(text, reference_column="answer")
+    assert counts(scores) == (1, 2) and scores["notes"][0].endswith("product of the operands: row 2")

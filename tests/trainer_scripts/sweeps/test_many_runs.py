@@ -78,7 +78,8 @@ def test_the_local_executor_gives_a_run_several_ranks(study):
 
 
 def test_a_slurm_array_requeues_a_warned_job_and_reports_a_cancelled_one(study, slurm):
-    file = study(settings=QUICK | {"max_steps": 300, "save_steps": 20}, grid={"seed": [1, 2]})
+    Path("mine.py").write_text("def f(a, b): return a + b")
+    file = study(settings=QUICK | {"task": "mine.py:f", "max_steps": 300, "save_steps": 20}, grid={"seed": [1, 2]})
 
     def interfere():
         array = wait_until(lambda: re.search(r"(\d+)_1", slurm("squeue", "--array")))[1]
