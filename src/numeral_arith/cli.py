@@ -15,9 +15,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 import numeral_arith
-from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.errors import InputError
-from numeral_arith.files import open_text
 from numeral_arith.printing import (
     print_details,
     print_lengths,
@@ -38,6 +36,7 @@ app = typer.Typer(
 
 Model = Annotated[str, Argument(help="A run folder or a Hub id.")]
 OwnTask = Annotated[str | None, Option(help="Replaces the configs' task: a built-in one, FILE.py:NAME or MODULE:NAME.")]
+_RUN_MODELS = {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe"}
 _TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
@@ -143,6 +142,8 @@ def predict(
     problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
 ) -> None:
     """Answer problems, one a line; ? means no number."""
+
+    from numeral_arith.files import open_text
 
     def lines() -> list[str]:
         return [line.strip() for line in open_text(io.BytesIO(sys.stdin.buffer.read())) if line.strip()]
@@ -406,9 +407,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger = logging.getLogger("numeral_arith")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if int(os.environ.get("RANK", 0)) == 0 else logging.ERROR)
-    if not {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe"}.isdisjoint(
-        (arguments or sys.argv[1:])[:1]
-    ):
+    if _RUN_MODELS.intersection((arguments or sys.argv[1:])[:1]):
+        from numeral_arith.allocator import keep_freed_memory
+
         keep_freed_memory()
     try:
         app(arguments, prog_name="numeral-arith")
