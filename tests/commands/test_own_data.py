@@ -100,6 +100,11 @@ def test_rows_on_both_sides_are_counted(caplog, source):
     assert numeral_arith.evaluate("run").items() >= results["metrics"]["test"].items()
 
 
+def test_a_file_that_would_not_be_scored_is_named(caplog):
+    numeral_arith.train(**QUICK, validation_file="sums.csv", output_dir="run")
+    assert "--validation_file is not scored" in caplog.text
+
+
 def test_a_changed_file_is_a_changed_run(study):
     file = study(grid={"base": [10]})
     first = numeral_arith.sweep(file, train_file="sums.csv")

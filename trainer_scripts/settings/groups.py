@@ -151,17 +151,20 @@ class RunSettings:
         """Whether Trainer scores the validation split while it trains."""
         return bool(self.training.get("eval_strategy", "no") != "no" or self.training.get("eval_on_start"))
 
+    @property
+    def uses_validation(self) -> bool:
+        return bool(self.validates or self.evaluation.curve_steps or "validation" in self.evaluation.splits)
+
     def corpus(self) -> Corpus:
         """This runs the user's code, if the task is theirs."""
-        data, evaluation = self.data, self.evaluation
+        data = self.data
         before, now = data.content_hashes or {}, data.hashed().content_hashes or {}
         if changed := [getattr(data, name) for name in before if before[name] != now[name]]:
             raise InputError(f"{changed[0]} has changed since this command started; start it again")
         task, mix = task_named(data.task) if data.task else None, self.multiplication.mix()
         if not data.files:
             return Corpus(data.dataset_config, data.dataset_seed, mix, task)
-        wants_validation = bool(self.validates or evaluation.curve_steps or "validation" in evaluation.splits)
-        return corpus_with_files(data.dataset_config, data.dataset_seed, mix, task, data.files, wants_validation)
+        return corpus_with_files(data.dataset_config, data.dataset_seed, mix, task, data.files, self.uses_validation)
 
 
 GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if name != "training"}

@@ -98,6 +98,12 @@ def without_effect(settings: RunSettings) -> list[str]:
         f"--warmup_steps has no effect on the {schedule} schedule; constant_with_warmup has a warm-up": (
             training.get("warmup_steps") not in (0, DEFAULT_WARMUP) and schedule in ("constant", "reduce_lr_on_plateau")
         ),
+        "--test_file is not scored; add test to --eval_splits": (
+            settings.data.test_file and "test" not in settings.evaluation.splits
+        ),
+        "--validation_file is not scored; add validation to --eval_splits, or set --eval_strategy": (
+            settings.data.validation_file and not settings.uses_validation
+        ),
         "--lora_rank has no effect without --use_peft": model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft,
         "--eval_steps has no effect without --eval_strategy steps": (
             training.get("eval_steps") and training.get("eval_strategy") != "steps"

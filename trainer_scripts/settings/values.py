@@ -16,6 +16,8 @@ from numeral_arith.trainer_scripts.settings.yaml_files import plain
 
 # These hold several values in one text, and so take a list too.
 _COMMA_SEPARATED = ("eval_splits", "eval_digits")
+# Parts of a config name that false, 0 and no text take away, as None does.
+_REMOVABLE = ("longest", "widths", "mask", "simple")
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -39,6 +41,8 @@ def typed(name: str, value: Any) -> Any:
     """
     kind = kind_of(name)
     if value is None:
+        return None
+    if name in _REMOVABLE and plain(value) in (False, ""):
         return None
     if name == "task" and callable(value):
         return reference_to(value)

@@ -79,9 +79,8 @@ def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator
 
 def _frame_records(frame: Any) -> Iterator[dict[str, Any]]:
     """Column by column, since a frame's rows would turn its integers into floats."""
-    if any(frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True).iloc[:, ::-1]
-        frame = frame.loc[:, ~frame.columns.duplicated()]
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
     if frame.columns.has_duplicates:
         raise InputError(f"it has two columns called {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
     columns = [

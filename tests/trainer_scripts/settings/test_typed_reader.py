@@ -51,6 +51,7 @@ def configs_of(grid):
         ("use_muon: 'false'", "use_muon", False),
         ("lr_scheduler_kwargs: {num_cycles: 2}", "lr_scheduler_kwargs", {"num_cycles": 2}),
         ("reverse: y\nbase: 100\nwidths: 3x2", "dataset_config", "base100_add_2p13_3x2_rev"),
+        ("dataset_config: base10_mul_2p5_2x2_simple50\nsimple: no\nmask: ''", "dataset_config", "base10_mul_2p5_2x2"),
         ("widths: null", "dataset_config", "base10_add_2p13_d5"),
     ],
 )
