@@ -96,11 +96,9 @@ class AnswerTable:
             _refuse_likelihoods(block, columns["prediction"])
         check_roles(columns, block.names)
         label = columns.get("reference", "")
-        if (
-            "reference" not in self.given
-            and leaf(label) in ("label", "labels", "result")
-            and _is_a_mark(block, columns)
-        ):
+        # Beside operands, the true answers can be had without it, whatever it is called.
+        may_be_marks = leaf(label) in ("label", "labels", "result") or (label and "a" in columns)
+        if may_be_marks and "reference" not in self.given and _is_a_mark(block, columns):
             columns = find_columns(block.names, self.given, skipped=[label]) | {"marks": label}
             try:
                 check_roles(columns, block.names)

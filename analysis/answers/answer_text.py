@@ -32,8 +32,11 @@ _PLAIN = re.compile(
     rf"[A-Za-z0-9 ,.+*\u00d7=\n]*(?: is| =| get) {_PLAIN_DIGITS}\.?\s*+"
 )
 _NEVER_PLAIN = re.compile(r"answer\D{0,40}+\d++(?:,\d++)*+\D++\d|check|verif|tfinal|minus \D{0,2}\d|negative")
+_RESTATES = re.compile(rf"\D*+{_PLAIN_DIGITS}\D++{_PLAIN_DIGITS}\s*+(?:=|is)\s*+[\d,]++\D++\d")
 # Bytes that were decoded wrongly, next to a digit, may have been a sign or a separator.
 _GARBLED = re.compile(r"(?:\ufffd|[\xc2\xe2\xef][\xa0-\xbf\u0152-\u2122]{1,2})\d")
+# Without any of these, a text has no thought, token, second turn, mark or unusual sign.
+_MAY_HOLD_MORE = re.compile(r"[^ !$-,./-9;=>-Z^-~\n]|nswer|NSWER|egative|EGATIVE|inus|INUS|tfinal")
 _DIGIT = re.compile(r"\d")
 
 # Markdown, LaTeX, quotes and currencies around a number.
@@ -70,8 +73,11 @@ _STANDS_ALONE = re.compile(
 )
 _LIST_ITEM = re.compile(r"1[.)]")
 _CHECK = re.compile(r"(?i)check|verif")
-_CONNECTIVE = re.compile(rf"(?i)(?:[,(]|{_OPERATOR}|\b(?:and|or|of|to|by|from|with|than|not|step|line|base))\s*+\Z")
+_CONNECTIVE = re.compile(
+    rf"(?i)(?:[,(]|{_OPERATOR}|\b(?:and|or|of|to|by|from|with|than|not|below|above|step|line|base))\s*+\Z"
+)
 _ONLY_AN_OPERATOR = re.compile(rf"\s*+{_OPERATOR}\s*+")
+_COUNTS_THE_WORKING = re.compile(r" ?(?:%|(?:digit|step|place|line|token|carrie|column)s?\b|carry\b)")
 _LETTER = re.compile(r"[^\W\d_]")
 # How far before a number the words that introduce it are looked for.
 _LEAD_IN = 32
@@ -100,8 +106,8 @@ class AnswerReader:
             return decimal(bare[1] == "-", bare[2], self.reversed_by)
         if self.strict:
             return None
-        if (plain := _PLAIN.fullmatch(text)) and not _NEVER_PLAIN.search(text.lower()):
-            return decimal(False, plain[plain.lastindex or 0], self.reversed_by)
+        if plain := _plain_digits(text, b):
+            return decimal(False, plain, self.reversed_by)
         if value := spelt_out(text, self.reversed_by):
             return value
         if _SPREADSHEETS_OWN.fullmatch(text):
@@ -117,10 +123,18 @@ def read_reference(text: str) -> str | None:
     >>> [read_reference(text) for text in ("1,200", "6 * 7 = 42\nA: 42", "6 * 7 = 42")]
     ['1200', '42', None]
     """
-    if value := read_stated(text):
+    if value := read_stated(text) or read_stated(text.strip().removesuffix(".")):
         return value
     marked, found = _marked(_with_signs(text), ())
     return value_of(found) if marked and isinstance(found, re.Match) else None
+
+
+def _plain_digits(text: str, b: str | None) -> str | None:
+    plain = _PLAIN.fullmatch(text)
+    if plain is None or _NEVER_PLAIN.search(text.lower()):
+        return None
+    restated = b and _RESTATES.match(text)
+    return None if b and restated and decimal(False, restated[2]) == b.lstrip("-") else plain[plain.lastindex or 0]
 
 
 def _picked(pattern: re.Pattern[str], text: str) -> str:
@@ -131,6 +145,8 @@ def _picked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _answer_in(text: str, operands: Collection[str]) -> _Found:
+    if not _MAY_HOLD_MORE.search(text):
+        return _last_number(text.strip(), operands)
     turn = own_turn(without_tokens(text), operands)
     if turn is None or (not turn.isascii() and _GARBLED.search(turn)):
         return AMBIGUOUS
@@ -207,11 +223,20 @@ def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collecti
 
     def is_result(number: re.Match[str]) -> bool:
         lead_in = text[max(0, number.start() - _LEAD_IN) : number.start()]
-        return lead_in.endswith((" is ", "= ", " get ", " gives ")) or bool(_GIVES_RESULT.search(lead_in))
+        is_given = lead_in.endswith((" is ", "= ", " get ", " gives ")) or _GIVES_RESULT.search(lead_in)
+        return bool(is_given) and not _COUNTS_THE_WORKING.match(text, number.end())
 
     # "35, since we add 12 and 23"
     if _opens_with_an_answer(text, first) and is_rival(first):
         return True
+    # "12+23=35", and then a model goes on with sums of its own.
+    if len(numbers) > 3 and (value_of(first), value_of(numbers[1])) == tuple(operands):
+        stated = numbers[2]
+        is_complete = text[numbers[1].end() : stated.start()].strip() in ("=", "is") and not _GOES_ON.match(
+            text, stated.end()
+        )
+        if is_complete and is_rival(stated):
+            return True
     is_operand = answer.lstrip("-") in operands
     if is_result(last):
         # "It is 35. Check: 35 - 23 = 12"

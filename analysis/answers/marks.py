@@ -22,8 +22,13 @@ def are_marks(cells: Sequence[Cell]) -> bool:
 
 
 def marks_column(block: Block, taken: Collection[str]) -> str | None:
-    named = (name for usual in _NAMES for name in block.names if leaf(name) == usual and name not in taken)
+    named = (name for usual in _NAMES for name in block.names if _stem(name) == usual and name not in taken)
     return next((name for name in named if are_marks(block.column(name))), None)
+
+
+def _stem(name: str) -> str:
+    """A name may go on to say who marked, as `exact_match,strict-match` does."""
+    return next((start for start in ("exactmatch", "correctness") if leaf(name).startswith(start)), leaf(name))
 
 
 class MarkTally:

@@ -7,9 +7,11 @@ from typing import Any
 
 from numeral_arith.analysis.answers.columns import candidates
 from numeral_arith.analysis.answers.notes import Notes
+from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.errors import InputError
 from numeral_arith.tables.blocks import Block, Cell
 from numeral_arith.tables.names import column_named, key, leaf
+from numeral_arith.tables.numbers import read_stated
 
 Conditions = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -84,12 +86,26 @@ class OtherRows:
                         break
                     totals.add(word)
             found.update(index for index, cell in enumerate(cells if totals else ()) if str(cell) in totals)
+        if is_last and self._ends_in_bare_sums(block):
+            found.add(len(block) - 1)
         if None in (first := block.column(roles[-1])):
             # A record with none of the fields, such as the settings or the scores of a run.
             columns = list(map(block.column, roles))
             lacking = (index for index, cell in enumerate(first) if cell is None)
             found.update(index for index in lacking if all(column[index] is None for column in columns))
         return sorted(found)
+
+    def _ends_in_bare_sums(self, block: Block) -> bool:
+        """Whether the last row has no label or no prediction, and each of its operands adds up those above it."""
+        if "a" not in self._columns or len(block) < 3:
+            return False
+        if block.column(self._names[0])[-1] and block.column(self._columns["prediction"])[-1]:
+            return False
+        for name in (self._columns["a"], self._columns["b"]):
+            texts = [read_stated(str(cell)) or "" for cell in block.column(name)]
+            if not all(0 < len(text) <= MAX_DIGITS for text in texts) or sum(map(int, texts[:-1])) != int(texts[-1]):
+                return False
+        return True
 
     def _failures(self, block: Block) -> list[int]:
         if "custom_id" not in self._names:

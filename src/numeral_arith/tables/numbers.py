@@ -15,9 +15,9 @@ _TAIL = (
     r"|[\u00b2\u00b3\u00b9\u2070\u2074-\u207b\u00bc-\u00be\u2150-\u215e]|\ (?:thousand|[mb]illion|trillion)\b)*+"
 )
 # Markdown, LaTeX or a currency, between a sign and its digits.
-_DRESS = rf"(?:[*_{{}}{CURRENCY}]|\\[,;:! $]|\\(?:math|text)[a-z]{{0,4}}\{{){{0,6}}+"
-# A dash after a digit, a letter or a bracket is a hyphen or a subtraction. Chinese and Japanese put no space there.
-_SIGN = rf"(?:(?<![^\W_])(?<![)\]{MINUS}])|(?<=[\u3040-\u9fff]))[{MINUS}]{_DRESS}"
+_DRESS = rf"(?:[*_{{}}\u2009\u202f{CURRENCY}]|\\[,;:! $]|\\(?:math|text)[a-z]{{0,4}}\{{){{0,6}}+"
+# A dash after a digit, a letter or a bracket is a hyphen or a subtraction. Chinese, Japanese and Korean need no space.
+_SIGN = rf"(?:(?<![^\W_])(?<![)\]{MINUS}])|(?<=[\u3040-\u9fff\uac00-\ud7af]))[{MINUS}]{_DRESS}"
 NUMBER = re.compile(
     rf"(?=[\d.\\{MINUS}])(?P<sign>{_SIGN})?(?P<point>(?<![\w.)])\.|\\(?:[dt]?frac\{{\d++\}}|sqrt)\{{)?"
     rf"(?P<digits>{_DIGITS})(?P<tail>{_TAIL})"

@@ -99,6 +99,7 @@ def test_a_name_that_datasets_use_for_the_truth_comes_last_and_is_doubted(score)
 def test_a_label_that_marks_rows_is_no_reference(score):
     text = "a,b,prediction,label\n10,5,15,1\n7,7,14,1\n2,2,5,0\n"
     assert counts(score(text, operation="add")) == (2, 3)
+    assert counts(score(text.replace("label", "target"), operation="add")) == (2, 3)
     assert counts(score("pred,label,answer\n15,True,15\n5,False,4\n")) == (1, 2)
     assert counts(score("pred,label\n1,1\n1,0\n")) == (1, 2)
     for content in (text, "a,b,prediction,label\n10,5,15,3\n7,7,14,2\n", "pred,label\n15,1\n5,0\n"):
@@ -136,6 +137,7 @@ def test_a_row_that_is_something_else_is_refused_by_name(score, content, cause):
     [
         "model,a,b,response\nm,10,5,15\nm,2,2,5\nTotal,12,7,\n",
         "model,a,b,response\nm,10,5,15\nm,2,2,5\nGrand total:,12,7,19\n",
+        "id,a,b,response\n1,10,5,15\n2,2,2,5\n,12,7,20\n",
         "a,b,response\n10,5,15\n2,2,5\nAverage,6,10\n",
         [{"a": 10, "b": 5, "pred": 15}, {"a": 2, "b": 2, "pred": 5}, {"accuracy": 0.5}],
     ],

@@ -131,6 +131,7 @@ CASES = {
         "35 is the sum of 12 and 23.": AMBIGUOUS,
         "35 = 12 + 23": AMBIGUOUS,
         "**35**\n\nThe units give 2 + 3 = 5": AMBIGUOUS,
+        "The sum is 35, which has 2 digits.": AMBIGUOUS,
         "The sum is 35. That took 2 steps.": AMBIGUOUS,
         "It is 35. Check: 35 - 23 = 12": AMBIGUOUS,
         "['35', '36']": AMBIGUOUS,
@@ -142,7 +143,18 @@ CASES = {
     },
     "signs and separators": {
         **{f"It is {dash}65": "-65" for dash in "\u2010\u2011\u2012\u2013\u2014\u2212\ufe63\uff0d"},
-        **dict.fromkeys(("\u7b49\u4e8e-65", "\u8d1f65", "Negative 65.", "that gives minus 65", "it is - 65"), "-65"),
+        **dict.fromkeys(
+            (
+                "\u7b49\u4e8e-65",
+                "\ub2f5\uc740-65",
+                "\u2212\u200965",
+                "\u8d1f65",
+                "Negative 65.",
+                "that gives minus 65",
+                "it is - 65",
+            ),
+            "-65",
+        ),
         **dict.fromkeys(("-**65**", "**-65**", "_-65_", r"\boxed{-\,65}", r"\boxed{- 65}", r"$-\mathbf{65}$"), "-65"),
         **dict.fromkeys((r"4,\,250", r"4{,}\!250", "4~250", "4\uff0c250"), "4250"),
         **dict.fromkeys(("7\u00d710\u00b9\u2077", "3\u00bd", "4 million", r"\frac{1}{2}", r"5 \times 10^{3}"), None),
@@ -163,6 +175,8 @@ def test_the_operands_tell_the_answer_and_the_question_that_was_asked():
     texts = ["We find 35 by adding 12 to 23", "Q: 1+1\nA: 2\nQ: 12+23\nA: 35\nQ: 4+4\nA: 8", "No idea.\nQ: 4+4\nA: 8"]
     assert [read_answer(text, "12", "23") for text in texts] == [AMBIGUOUS, "35", None]
     assert [read_answer(text) for text in texts] == [AMBIGUOUS] * 3
+    assert read_answer("12+23=35\n13+23 = 36", "12", "23") == AMBIGUOUS
+    assert read_answer("12 + 23 = 30 + 5, so we get 35", "12", "23") == "35"
     assert read_answer("0 + 5 = 5", "0", "5") == "5"
 
 
@@ -225,7 +239,7 @@ ENDINGS = ["{}", "is {}.", "we get {}", "**{}**", "\\boxed{{{}}}", "\n#### {}"]
 
 @settings(max_examples=1500)
 @given(
-    st.lists(st.sampled_from([*WORDS, "\n", "####", "or"]), max_size=5),
+    st.lists(st.sampled_from([*WORDS, "12 + 23 =", "\n", "####", "or"]), max_size=5),
     st.sampled_from(ENDINGS),
     st.sampled_from(["12", "4,250"]),
     st.sampled_from([(), ("12", "23")]),
