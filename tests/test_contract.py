@@ -18,7 +18,7 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
-from tests.helpers import FAMILIES, OTHER_FAMILIES, QUICK, KeepGradients, model_source, plain_loss, random_model
+from tests.helpers import FAMILIES, OTHER_FAMILIES, QUICK, KeepGradients, model_source, plain_loss, python, random_model
 
 OWN = "def f(a, b, c):\n    return a**3 - b * c\n\nf.prompt = '{a}^\u00b3 {b} {c}'\n"
 TRUTHS = {
@@ -151,3 +151,13 @@ def test_a_model_that_sees_ahead_is_refused(tmp_path):
     BertConfig().save_pretrained(tmp_path / "bert")
     with pytest.raises(numeral_arith.InputError, match="not a causal model"):
         numeral_arith.train(**QUICK, model_name_or_path=tmp_path / "bert", init="scratch", output_dir=tmp_path / "run")
+
+
+def test_without_shortcuts_nothing_of_them_is_imported(tmp_path):
+    program = f"""
+import sys, numeral_arith
+sys.modules["numeral_arith.trainer_scripts.fast"] = None
+numeral_arith.train(**{QUICK!r}, shortcuts=False, curve_steps=3, output_dir="run")
+print(numeral_arith.evaluate("run", digits=3, max_eval_samples=2)["rows"])
+"""
+    assert python("-c", program, cwd=tmp_path).split() == ["2"]

@@ -1,6 +1,7 @@
 """The page, figures and tables of `numeral-arith dissect`."""
 
 import base64
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,7 @@ def _heads_figure(findings: Findings) -> Figure:
     view = findings.views[0]
     heads = sorted(findings.heads, key=lambda head: -head["staircase"])[:_FIGURE_HEADS]
     heads.sort(key=lambda head: (head["layer"], head["head"]))
-    queries = [position - 1 for position, name in enumerate(view.tokens) if name.startswith("A")]
+    queries = [position - 1 for position, name in enumerate(view.tokens) if re.fullmatch("A[0-9]+", name)]
     keys = view.tokens[: max(queries) + 1]
     columns = min(3, len(heads))
     figure, axes = panels(-(-len(heads) // columns), columns, max(3.6, 0.18 * len(keys)), 1.3 + 0.17 * len(queries))

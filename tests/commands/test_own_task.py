@@ -135,8 +135,9 @@ def test_a_bad_task_gets_one_line_before_any_training(cli, source, more, cause):
     assert not Path("runs").exists()
 
 
-def test_only_what_a_task_defines_is_reported():
+def test_only_what_a_task_defines_is_reported(caplog):
     numeral_arith.train(**QUICK, task="gcd", eval_splits="test,extrapolation", curve_steps=3, output_dir="run")
+    assert "Always answering 1 would score" in caplog.text
     inside, report = numeral_arith.dissect("run", ["gcd(12,18)"], max_eval_samples=20), numeral_arith.report("run")
     assert "gcd(12,18) = 6" in inside.read_text() and "carry" not in inside.read_text().lower()
     assert "Truncated" not in report.read_text() and not (report.parent / "patterns.parquet").exists()

@@ -1,13 +1,17 @@
 """What a run scores when it has trained, and what the model must have room for."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.errors import shortened
 from numeral_arith.metrics.summary import summarize, summarize_cells
 from numeral_arith.trainer_scripts.inference.decoding import Decoder, length_limits
 from numeral_arith.trainer_scripts.inference.evaluation import (
@@ -24,6 +28,9 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings, RunSettings
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
+logger = logging.getLogger(__name__)
+
+_TELLING_ROWS, _COMMON_SHARE = 20, 0.2
 _SAMPLE_ROWS = 512
 _BLOCK_ROWS = 2**14
 
@@ -69,6 +76,8 @@ def score_run(decode: Decoder, corpus: Corpus, settings: RunSettings, folder: Ru
         scores["decoding"] = scores["decoding"] or decoding_cost(decode, corpus, problems)
         if is_first_rank():
             folder.write_predictions(split, table)
+        if split == evaluation.splits[0]:
+            _warn_of_a_common_answer(table, split)
         if settings.data.files and split != "train":
             scores.setdefault("overlap", {})[split] = count = order.count_trained(corpus, rows, problems)
             warn_of_overlap(count, len(problems), f"{split} problems")
@@ -78,3 +87,13 @@ def score_run(decode: Decoder, corpus: Corpus, settings: RunSettings, folder: Ru
         if is_first_rank():
             folder.add_lengths(length_scores(tables))
     return scores
+
+
+def _warn_of_a_common_answer(table: pa.Table, split: str) -> None:
+    """Three in five random pairs have a gcd of 1, so a model that has learnt nothing else scores 61 %."""
+    counts = pc.value_counts(table["answer"])
+    commonest = counts[int(np.argmax(counts.field("counts")))].as_py()
+    if len(table) >= _TELLING_ROWS and (share := commonest["counts"] / len(table)) >= _COMMON_SHARE:
+        logger.warning(
+            "Always answering %s would score %.0f %% on %s", shortened(commonest["values"]), 100 * share, split
+        )
