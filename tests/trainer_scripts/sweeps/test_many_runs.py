@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -87,7 +88,9 @@ def test_a_slurm_array_requeues_a_warned_job_and_reports_a_cancelled_one(study, 
         wait_until(lambda: list(Path().glob("runs/study/*/checkpoint-*")))
         slurm("scancel", "--signal=USR2", f"{array}_0")
         # Slurm holds a requeued job back for two minutes.
-        wait_until(lambda: "BeginTime" in slurm("squeue"))
+        wait_until(lambda: re.search(r" PD .*BeginTime", slurm("squeue")))
+        # The node refuses a job that starts in the second in which its last credential was revoked.
+        time.sleep(2)
         wait_until(
             lambda: (
                 slurm("scontrol", "update", f"JobId={array}_0", "StartTime=now") or "RUNNING" in slurm("squeue", "-l")
