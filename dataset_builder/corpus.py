@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from numeral_arith.dataset_builder.configs import FILE, CorpusConfig, renamed
 from numeral_arith.dataset_builder.digits import INT64_DIGITS, offsets, to_decimals
-from numeral_arith.dataset_builder.numerals.grouped import symbols_in
+from numeral_arith.dataset_builder.numerals.grouped import symbols_of
 from numeral_arith.dataset_builder.numerals.rows import GAP, IGNORE, Rows
 from numeral_arith.dataset_builder.problems import Problems, operand_names
 from numeral_arith.dataset_builder.randomness import hashed
@@ -53,7 +53,7 @@ class Corpus:
         self.config = config = CorpusConfig.parse(name)
         self.seed, self.task, self.given = seed, task or config.built_in_task(), given or {}
         if symbols is None:
-            symbols = symbols_in([self.task.write(["0"] * self.task.operand_count)])
+            symbols = symbols_of(self.task)
         self.numerals = replace(config.numerals, symbols=symbols)
         self._source = self._source_with(mix or TrainingMix())
         self._seen: Callable[[int | None], Problems] | None = None

@@ -219,6 +219,11 @@ def symbols_in(prompts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(found))
 
 
+def symbols_of(task: Task) -> tuple[str, ...]:
+    """The further characters that a task's prompts need."""
+    return symbols_in([task.write(["0"] * task.operand_count)])
+
+
 def _strip_zeros(texts: pa.StringArray) -> pa.StringArray:
     """Drop the zeros that pad each number's leading group."""
     return pc.replace_substring_regex(texts, r"(^|[^0-9])0+([0-9])", r"\1\2")

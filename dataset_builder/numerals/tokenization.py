@@ -10,7 +10,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 from numeral_arith.dataset_builder.configs import CorpusConfig
-from numeral_arith.dataset_builder.numerals.grouped import EOS, PAD, UNKNOWN, NumeralFormat, symbols_in
+from numeral_arith.dataset_builder.numerals.grouped import EOS, PAD, UNKNOWN, NumeralFormat, symbols_of
 from numeral_arith.dataset_builder.tasks.task import SPACE
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
 
@@ -67,4 +67,4 @@ def load_tokenizer(config: str, *, task: TaskName | None = None) -> PreTrainedTo
     """The tokenizer of a config, such as `base1000_mul_2p19`. It is made on the spot, without a download."""
     parsed = CorpusConfig.parse(config)
     own = task_named(task) if task else parsed.built_in_task()
-    return build_tokenizer(replace(parsed.numerals, symbols=symbols_in([own.write(["0"] * own.operand_count)])))
+    return build_tokenizer(replace(parsed.numerals, symbols=symbols_of(own)))
