@@ -48,17 +48,18 @@ class _Task(submitit.helpers.Checkpointable):
         keep_freed_memory()
         logging.getLogger("numeral_arith").addHandler(logging.StreamHandler())
         logging.getLogger("numeral_arith").setLevel(logging.INFO)
-        if submitit.JobEnvironment().num_tasks > 1:
+        ranks = submitit.JobEnvironment().num_tasks
+        if ranks > 1:
             submitit.helpers.TorchDistributedEnvironment().export(set_cuda_visible_devices=False)
         if threads := self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK", 0)):
             torch.set_num_threads(threads)
         try:
-            return self.work(self.job.on_ranks(submitit.JobEnvironment().num_tasks))
+            return self.work(self.job.on_ranks(ranks))
         except Busy as error:
             # Every rank has met this one, and the run is in other hands.
             return error
         except (InputError, OSError) as error:
-            if submitit.JobEnvironment().num_tasks > 1 and torch.distributed.is_initialized():
+            if ranks > 1 and torch.distributed.is_initialized():
                 # The other ranks are waiting for this one, and only a failed task stops them.
                 raise
             return error
