@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Table = Sequence[Mapping[str, Any]]
+# The metrics that run from 0 to 1.
+SHARES = ("exact_match_accuracy", "normalized_edit_similarity")
 # The columns of a table of scores that a notebook shows.
-HEADLINE = ("rows", "exact_match_accuracy", "normalized_edit_similarity", "relative_error")
+HEADLINE = ("rows", *SHARES, "relative_error")
 _SHOWN_ROWS = 30
 
 

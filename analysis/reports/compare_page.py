@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.style import BASE_COLOURS, finished, panels, score_bars
 from numeral_arith.analysis.reports.words import METRICS, seed_words, sentence
-from numeral_arith.analysis.results import DictResult
+from numeral_arith.analysis.results import SHARES, DictResult
 from numeral_arith.errors import shortened
 from numeral_arith.files import write_json
 
-_SCORES = {name: METRICS[name] for name in ("exact_match_accuracy", "normalized_edit_similarity")}
+_SCORES = {name: METRICS[name] for name in SHARES}
 _HEADLINE = (
     "rank",
     "name",

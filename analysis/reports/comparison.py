@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from numeral_arith.analysis.reports.runs import Group, Run, seed_caption
 from numeral_arith.analysis.reports.style import colour_bar, finished, length_map, panels, score_bars, spread
 from numeral_arith.analysis.reports.words import METRICS, sentence
+from numeral_arith.analysis.results import SHARES
 
 _EXAMPLES = 12
 _GRID_COLUMNS = 4
-_GRID_METRICS = ("exact_match_accuracy", "normalized_edit_similarity")
 
 
 def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, Any]]]:
@@ -54,15 +54,15 @@ def length_figure(group: Group) -> tuple[Figure, list[dict[str, Any]]]:
     lengths = len({cell["a_digits"] for cell in group.first.results["cells"][group.split]})
     side = max(3.0, 0.3 * lengths)
     columns = min(len(group.by_encoding), _GRID_COLUMNS)
-    figure, axes = panels(len(_GRID_METRICS) * -(-len(group.by_encoding) // columns), columns, side + 0.5, side)
+    figure, axes = panels(len(SHARES) * -(-len(group.by_encoding) // columns), columns, side + 0.5, side)
     rows = []
     for index, (encoding, runs) in enumerate(group.by_encoding.items()):
         cells = [
             {"run": run.name, **encoding.columns, **cell} for run in runs for cell in run.results["cells"][group.split]
         ]
         rows += cells
-        for line, metric in enumerate(_GRID_METRICS):
-            axis = axes[index // columns * len(_GRID_METRICS) + line, index % columns]
+        for line, metric in enumerate(SHARES):
+            axis = axes[index // columns * len(SHARES) + line, index % columns]
             length_map(axis, cells, metric, runs[0].task.operand_count)
             axis.set_title(f"{encoding.title}:\n{METRICS[metric].lower()}")
     colour_bar(figure, axes, "Score, %")

@@ -23,6 +23,7 @@ from numeral_arith.analysis.reports.style import (
     seed_line,
 )
 from numeral_arith.analysis.reports.words import METRICS, axis_words, phrase, seed_words, sentence, tick_words
+from numeral_arith.analysis.results import SHARES
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Rows = Sequence[dict[str, Any]]
@@ -65,7 +66,7 @@ def _is_number(label: Any) -> bool:
 
 def _by_metric(study: Study, x: str, others: list[str], rows: Rows) -> Figure:
     """Where bases are compared, they are the lines, and each combination of the remaining axes gets a row of panels."""
-    titles = {name: METRICS[name] for name in ("exact_match_accuracy", "normalized_edit_similarity")}
+    titles = {name: METRICS[name] for name in SHARES}
     titles |= {f"{name}_exact_match_accuracy": f"Exact match on {name}" for name in study.also_test_on}
     by_base = "base" in others and all(row["base"] in BASE_COLOURS for row in rows)
     ticks = [own[0][x] for own in grouped(rows, [x])]

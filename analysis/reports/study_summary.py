@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from numeral_arith.analysis.reports.words import axis_words, column_words, sentence, tick_words
-from numeral_arith.analysis.results import Table
+from numeral_arith.analysis.results import SHARES, Table
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Row = dict[str, Any]
@@ -75,7 +75,7 @@ def summary_texts(study: Study, rows: Sequence[dict[str, Any]]) -> dict[str, str
 
 def _scores(study: Study, rows: Table) -> list[str]:
     extra = [f"{name}_exact_match_accuracy" for name in study.also_test_on]
-    return ["exact_match_accuracy", "normalized_edit_similarity", *extra, *length_columns(rows).values()]
+    return [*SHARES, *extra, *length_columns(rows).values()]
 
 
 def _markdown(cells: list[list[str]], labels: int, caption: str) -> str:
