@@ -1,16 +1,17 @@
 """The training size at which an encoding catches up with the first one: measured, or else extrapolated."""
 
 import math
-from itertools import product
+from itertools import pairwise, product
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
-from numeral_arith.analysis.reports.efficiency import SHARES, Seed
+from numeral_arith.analysis.reports.efficiency import Seed
 from numeral_arith.analysis.reports.encodings import Encoding
 from numeral_arith.analysis.reports.runs import Group, Series
+from numeral_arith.analysis.results import SHARES
 
 # By the base-2 logarithm of the training rows, smallest first: each seed's log odds less the first encoding's.
 Gaps = dict[int, list[float]]
@@ -41,16 +42,22 @@ def meeting_point(gaps: Gaps) -> dict[str, Any]:
     5790
     """
     scales, means = list(gaps), [fmean(own) for own in gaps.values()]
+    rises = [index for index, (before, after) in enumerate(pairwise(means)) if before < 0 <= after]
     if means[-1] < 0 < max(gaps[scales[-1]]):
         return {"status": f"at {2 ** scales[-1]:,} rows, the seeds differ on which is ahead", "extrapolated": False}
-    if means[-1] < 0:
-        return _extrapolated(gaps)
     if min(means) >= 0:
         return {"status": "never behind at a measured size", "extrapolated": False}
-    last = max(index for index, mean in enumerate(means) if mean < 0)
+    if means[-1] < 0:
+        fitted = _extrapolated(gaps)
+        if fitted["extrapolated"] or not rises:
+            return fitted
+    last = rises[-1]
     scale = np.interp(0, means[last : last + 2], scales[last : last + 2])
+    status = "catches up between measured sizes"
+    if means[-1] < 0:
+        status += f", but is behind again at {2 ** scales[-1]:,} rows"
     around = {"rows_min": 2 ** scales[last], "rows_max": 2 ** scales[last + 1]}
-    return {"status": "catches up between measured sizes", "extrapolated": False, "rows": _rows(scale)} | around
+    return {"status": status, "extrapolated": False, "rows": _rows(scale)} | around
 
 
 def _extrapolated(gaps: Gaps) -> dict[str, Any]:

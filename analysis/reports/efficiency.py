@@ -8,13 +8,13 @@ from statistics import fmean, geometric_mean, median
 from typing import Any
 
 from numeral_arith.analysis.reports.encodings import Encoding
-from numeral_arith.analysis.reports.runs import Group, Run, Series
+from numeral_arith.analysis.reports.runs import Run, Series
+from numeral_arith.analysis.results import SHARES
 
 Curve = Sequence[tuple[float, float]]
 Seed = int | None
 
 TARGETS = (0.5, 0.7, 0.9)
-SHARES = ("exact_match_accuracy", "normalized_edit_similarity")
 # What a run spent on its rows, over all epochs.
 _COSTS: dict[str, Callable[[Run], float]] = {
     "tokens": lambda run: run.results["train"]["tokens"],
@@ -38,7 +38,7 @@ def rows_to_reach(curve: Curve, target: float) -> float:
 
 
 def efficiency_rows(series: Series, targets: Sequence[float]) -> list[dict[str, Any]]:
-    """A row for each metric, target and encoding. Intervals are ranges over seeds, or pairs of them for a ratio."""
+    """A row for each metric, target and encoding. A ratio's interval joins the opposite ends of its two sides'."""
     table = []
     for metric, target in product(SHARES, targets):
         measured = {own: found for own in series.encodings if (found := _curves(series, own, metric, _rows))}
@@ -58,18 +58,21 @@ def efficiency_rows(series: Series, targets: Sequence[float]) -> list[dict[str, 
                         row[name] = geometric_mean(rows_to_reach(curve, target) for curve in costs)
                 row |= _sizes_around(need, own_curves)
             if encoding != reference and _measured(need) and _measured(needs[reference]):
-                ratios = [own / other for own in need for other in needs[reference]]
-                row |= {"ratio_to_base": reference.splitter or reference.base, "ratio": geometric_mean(ratios)}
-                row |= {"ratio_min": min(ratios), "ratio_max": max(ratios)}
+                ratio = geometric_mean(need) / geometric_mean(needs[reference])
+                low, high = _interval(need, own_curves)
+                reference_low, reference_high = _interval(needs[reference], list(curves[reference].values()))
+                row |= {"ratio_to_base": reference.splitter or reference.base, "ratio": ratio}
+                row |= {"ratio_min": low / reference_high, "ratio_max": high / reference_low}
             table.append(row)
     return table
 
 
-def cost_rows(group: Group) -> list[dict[str, Any]]:
-    """Tokens a problem in training, and the median decoding speed of the runs that recorded one."""
-    table = []
+def cost_rows(series: Series) -> list[dict[str, Any]]:
+    """Tokens a problem in training, and the median decoding speed over all sizes, since one timing is noisy."""
+    table, group = [], series.fullest
     for encoding, runs in group.by_encoding.items():
-        speeds = [run.results["decoding"]["problems_per_second"] for run in runs if run.results.get("decoding")]
+        timings = [run.results.get("decoding") for own in series.groups for run in own.by_encoding.get(encoding, [])]
+        speeds = [timing["problems_per_second"] for timing in timings if timing]
         tokens = fmean(run.results["train"]["tokens"] / run.results["train"]["rows"] for run in runs)
         table.append(
             {"setting": group.label, **encoding.columns, "tokens_per_problem": tokens}
@@ -112,6 +115,14 @@ def _sizes_around(need: Sequence[float], curves: Sequence[Curve]) -> dict[str, f
         "size_below": max((size for size in sizes if size < min(need)), default=min(sizes)),
         "size_above": min((size for size in sizes if size >= max(need)), default=max(sizes)),
     }
+
+
+def _interval(need: Sequence[float], curves: Sequence[Curve]) -> tuple[float, float]:
+    """The range over seeds. One seed has none, and would pass for exact, so it takes the sizes on either side."""
+    if len(need) > 1:
+        return min(need), max(need)
+    sizes = _sizes_around(need, curves)
+    return sizes["size_below"], sizes["size_above"]
 
 
 def _measured(need: Sequence[float]) -> bool:

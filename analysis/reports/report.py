@@ -13,14 +13,14 @@ from numeral_arith.analysis.reports import beyond_training
 from numeral_arith.analysis.reports.answer_tokens import answer_token_figure
 from numeral_arith.analysis.reports.catching_up import catching_up_rows
 from numeral_arith.analysis.reports.comparison import comparison_figure, example_answers, length_figure
-from numeral_arith.analysis.reports.efficiency import SHARES, TARGETS, cost_rows, efficiency_rows
+from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, efficiency_rows
 from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.runs import Group, Series, arrange, load_runs, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.words import METRICS
 from numeral_arith.analysis.reports.wrong_steps import wrong_step_rows
-from numeral_arith.analysis.results import PageResult
+from numeral_arith.analysis.results import SHARES, PageResult
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, replacing, user_path
 
@@ -60,7 +60,7 @@ def report(
         "runs": runs_table(runs),
         "efficiency": [row for one in curves for row in efficiency_rows(one, targets)],
         "catching_up": [row for one in curves for row in catching_up_rows(one)],
-        "cost": [row for group in groups for row in cost_rows(group)],
+        "cost": [row for one in series for row in cost_rows(one)],
         "pattern_rates": [row for rows in rates for row in rows],
         "pattern_examples": [row for rows in examples for row in rows],
     }

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import numeral_arith
 from numeral_arith.analysis.reports.catching_up import meeting_point
-from numeral_arith.analysis.reports.efficiency import efficiency_rows
+from numeral_arith.analysis.reports.efficiency import cost_rows, efficiency_rows
 from numeral_arith.analysis.reports.runs import arrange, load_runs
 from tests.analysis.reports.planted import plant
 
@@ -51,6 +51,22 @@ def test_seeds_that_stop_early_count_only_where_they_say_something(tmp_path):
     assert by_two["status"] == "not reached by 4,096 rows in 1 of 3 seeds"
     assert (by_one["seeds"], by_one["rows"], by_one["size_below"], by_one["size_above"]) == (1, 8192, 4096, 16384)
     assert (never["seeds"], never["status"]) == (1, "not reached by 16,384 rows")
+
+
+def test_a_ratio_with_one_seed_on_a_side_spans_the_sizes_around_it(tmp_path):
+    for base, seed, curve in [(10, 0, (0.4, 0.6, 0.9)), (10, 1, (0.3, 0.5, 0.9)), (1000, 0, (0, 0.4, 0.6))]:
+        for index, score in enumerate(curve):
+            plant(tmp_path, f"base{base}_add_2p{10 + 2 * index}", score, seed=seed)
+    row = efficiency_rows(arrange(load_runs(tmp_path))[0], [0.5])[1]
+    assert [row[name] for name in ("ratio_min", "ratio", "ratio_max")] == pytest.approx([1, 8**0.5, 8])
+
+
+def test_one_slow_timing_at_the_largest_size_does_not_set_the_decoding_speed(tmp_path):
+    for folder, speed in enumerate([900, 1000, 200]):
+        plant(tmp_path, f"base10_add_2p{10 + folder}")
+        path = tmp_path / str(folder) / "results.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"decoding": {"problems_per_second": speed}}))
+    assert [row["decoded_per_second"] for row in cost_rows(arrange(load_runs(tmp_path))[0])] == [900]
 
 
 def test_a_report_says_where_curves_meet_and_marks_an_extrapolation(tmp_path):
@@ -97,6 +113,16 @@ def test_a_gap_that_widened_at_the_last_size_is_not_extrapolated():
 def test_an_interval_that_goes_beyond_ten_doublings_has_no_upper_end():
     row = meeting_point({10: [-3.2, -2.8] * 3, 11: [-2.9, -2.5] * 3, 12: [-2.6, -2.2] * 3})
     assert row["rows"] == 1_050_000 and row["rows_min"] < row["rows"] and "rows_max" not in row
+
+
+def test_a_base_that_falls_behind_again_keeps_its_measured_meeting_point():
+    row = meeting_point({10: [-3], 11: [-1], 12: [1], 13: [-0.1]})
+    assert (row["rows"], row["extrapolated"]) == (2900, False) and "behind again at 8,192 rows" in row["status"]
+
+
+def test_an_early_crossing_does_not_hide_a_gap_that_is_closing():
+    row = meeting_point({10 + index: [gap] for index, gap in enumerate([-0.1, 0.1, -4, -3, -2, -1])})
+    assert (row["rows"], row["extrapolated"]) == (65500, True)
 
 
 def test_a_base_is_not_called_behind_where_a_seed_has_it_ahead():
