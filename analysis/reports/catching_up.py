@@ -36,7 +36,7 @@ def catching_up_rows(series: Series) -> list[dict[str, Any]]:
 
 
 def meeting_point(gaps: Gaps) -> dict[str, Any]:
-    """Where the mean gap last rises to zero. `rows_min` and `rows_max` are the measured sizes on either side.
+    """Where the mean gap first rises to zero. `rows_min` and `rows_max` are the measured sizes on either side.
 
     >>> meeting_point({10: [-3.0], 12: [-1.0], 14: [3.0]})["rows"]
     5790
@@ -51,12 +51,12 @@ def meeting_point(gaps: Gaps) -> dict[str, Any]:
         fitted = _extrapolated(gaps)
         if fitted["extrapolated"] or not rises:
             return fitted
-    last = rises[-1]
-    scale = np.interp(0, means[last : last + 2], scales[last : last + 2])
+    first = rises[0]
+    scale = np.interp(0, means[first : first + 2], scales[first : first + 2])
     status = "catches up between measured sizes"
-    if means[-1] < 0:
-        status += f", but is behind again at {2 ** scales[-1]:,} rows"
-    around = {"rows_min": 2 ** scales[last], "rows_max": 2 ** scales[last + 1]}
+    if behind := [own for own, mean in zip(scales, means, strict=True) if own > scale and mean < 0]:
+        status += f", but is behind again at {2 ** behind[-1]:,} rows"
+    around = {"rows_min": 2 ** scales[first], "rows_max": 2 ** scales[first + 1]}
     return {"status": status, "extrapolated": False, "rows": _rows(scale)} | around
 
 

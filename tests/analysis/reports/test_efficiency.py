@@ -115,8 +115,9 @@ def test_an_interval_that_goes_beyond_ten_doublings_has_no_upper_end():
     assert row["rows"] == 1_050_000 and row["rows_min"] < row["rows"] and "rows_max" not in row
 
 
-def test_a_base_that_falls_behind_again_keeps_its_measured_meeting_point():
-    row = meeting_point({10: [-3], 11: [-1], 12: [1], 13: [-0.1]})
+@pytest.mark.parametrize("later", [{}, {14: [1]}])
+def test_a_base_that_falls_behind_again_keeps_its_measured_meeting_point(later):
+    row = meeting_point({10: [-3], 11: [-1], 12: [1], 13: [-0.1]} | later)
     assert (row["rows"], row["extrapolated"]) == (2900, False) and "behind again at 8,192 rows" in row["status"]
 
 
