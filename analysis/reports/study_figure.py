@@ -81,8 +81,10 @@ def _by_metric(study: Study, x: str, others: list[str], rows: Rows) -> Figure:
                 style = line_style(index) | ({"color": BASE_COLOURS[line[0]["base"]]} if by_base else {})
                 values = [_values(line, x, tick, column) for tick in ticks]
                 seed_line(axis, range(len(ticks)), values, label=label, linestyle="-" if joined else "none", **style)
-            words = [textwrap.fill(tick_words(x, tick), 48 // len(ticks), break_long_words=False) for tick in ticks]
-            axis.set_xticks(range(len(ticks)), words, parse_math=False)
+            room = 48 // len(ticks)
+            words = [textwrap.fill(tick_words(x, tick), room, break_long_words=False) for tick in ticks]
+            crowded = sum(len(line) > room for word in words for line in word.splitlines()) > 1
+            axis.set_xticks(range(len(ticks)), words, parse_math=False, rotation=45 * crowded)
             margin = 0.06 * len(ticks) if joined else 0.5
             axis.set(title=facet, xlabel=axis_words(x), xlim=(-margin, len(ticks) - 1 + margin))
             in_percent(axis, title)
