@@ -77,7 +77,9 @@ def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
     assert counts == {digit: digits.count(digit) for digit in "0123456789"}
     ten, thousand = read_csv(page.parent / "cost.csv")
     assert float(ten["tokens_per_problem"]) > float(thousand["tokens_per_problem"]) == 6
-    assert float(thousand["decoded_per_second"]) == pytest.approx(results["decoding"]["problems_per_second"])
+    smaller = json.loads((tmp_path / "base1000_add_2p6_d2/results.json").read_text())
+    speeds = [own["decoding"]["problems_per_second"] for own in (smaller, results)]
+    assert float(thousand["decoded_per_second"]) == pytest.approx(sum(speeds) / 2)
     labels = pq.read_table(page.parent / "patterns.parquet")
     assert len(labels) == 120 and labels["pattern"].null_count == 0
     assert sum(int(row["rows"]) for row in read_csv(page.parent / "pattern_rates.csv")) == 120

@@ -170,8 +170,7 @@ def test_our_stored_scores_stand_in_for_the_runs_of_numerals_42(tmp_path, monkey
 
     monkeypatch.setattr("numeral_arith.commands.sweep.train_resolved", refuse)
     shutil.unpack_archive(ROOT / "results/studies/numerals-42-runs.tar.xz", tmp_path, filter="data")
-    with suppress(InputError):
-        numeral_arith.sweep("numerals-42", output_dir=tmp_path, jobs=1)
+    numeral_arith.sweep("numerals-42", output_dir=tmp_path, jobs=1)
     for name in ("numerals-42.csv", "numerals-42-search.csv"):
         assert read_csv(tmp_path / name) == read_csv(ROOT / "results/studies" / name)
 
