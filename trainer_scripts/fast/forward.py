@@ -70,8 +70,10 @@ class Forward:
 
 
 def replace_forward(hooks: ExitStack, module: nn.Module, forward: Callable[..., Any]) -> None:
-    vars(module)["forward"] = partial(forward, module)
-    hooks.callback(vars(module).pop, "forward")
+    own = vars(module)
+    # Under mixed precision, Accelerate has put a wrapper there already.
+    hooks.callback(partial(own.update, forward=own["forward"]) if "forward" in own else partial(own.pop, "forward"))
+    own["forward"] = partial(forward, module)
 
 
 def _run_on_rows(hooks: ExitStack, module: nn.Module, rows: Tensor, restore: Callable[[Tensor], Tensor]) -> None:

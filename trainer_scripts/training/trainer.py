@@ -233,6 +233,7 @@ def _pass_for(model: PreTrainedModel, corpus: Corpus, settings: RunSettings, arg
     changes_the_pass = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha")
     hooks = not (is_sharded(settings) or any(getattr(arguments, name) for name in changes_the_pass))
     packed = PackedPass(model, pad_id, pack_length, hooks)
-    in_float32_on_cpu = arguments.device.type == "cpu" and arguments.mixed_precision == "no"
-    tree_model = TreeModel.of(model, training=True) if hooks and in_float32_on_cpu and not pack_length else None
+    suits_tree = hooks and not pack_length and arguments.device.type == "cpu" and arguments.mixed_precision != "fp16"
+    in_bfloat16 = arguments.mixed_precision == "bf16"
+    tree_model = TreeModel.of(model, training=True, in_bfloat16=in_bfloat16) if suits_tree else None
     return TreePass(model, tree_model, pad_id, packed) if tree_model else packed

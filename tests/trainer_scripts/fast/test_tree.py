@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, GPT2Config, GPTNeoXConfig
 import numeral_arith
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.rows import Rows
-from numeral_arith.trainer_scripts.fast.tree import products
+from numeral_arith.trainer_scripts.fast.tree import products, tree_model
 from numeral_arith.trainer_scripts.fast.tree.compiling import library
 from numeral_arith.trainer_scripts.fast.tree.kernels import Gelu
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
@@ -102,6 +102,37 @@ def test_our_matrix_products_are_pytorch_s(monkeypatch, rows, inner, columns, tr
     incoming = torch.randn(rows, columns)
     gradients = (torch.autograd.grad(output, leaves[: 2 + adds], incoming) for output in outputs)
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+@needs_compiler
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(64, 32, 32), (197, 160, 96), (385, 288, 64)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_bfloat16_products_round_their_factors_where_the_processor_can(monkeypatch, rows, inner, columns, transposed):
+    monkeypatch.setattr(products, "is_amd_with_avx512", lambda: True)
+    torch.manual_seed(0)
+    inputs = (torch.randn(inner, rows).T if transposed else torch.randn(rows, inner)).requires_grad_()
+    matrix = (torch.randn(columns, inner).T if transposed else torch.randn(inner, columns)).requires_grad_()
+    start, incoming = torch.randn(2, rows, columns)
+    output = products.product(inputs, matrix, start.clone(), in_bfloat16=True)
+    ours = output, *torch.autograd.grad(output, (inputs, matrix), incoming)
+    if torch.cpu.get_capabilities().get("avx512_bf16"):
+        inputs, matrix, incoming = (own.bfloat16().float() for own in (inputs, matrix, incoming))
+    expected = start + inputs @ matrix, incoming @ matrix.T, inputs.T @ incoming
+    torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
+
+
+@needs_compiler
+@pytest.mark.parametrize("bf16", [False, True])
+def test_a_run_asks_for_bfloat16_products_only_with_its_flag_and_never_when_it_scores(tmp_path, monkeypatch, bf16):
+    asked = set()
+
+    def watched(*arguments, in_bfloat16, **options):
+        asked.add((torch.is_grad_enabled(), in_bfloat16))
+        return products.product(*arguments, in_bfloat16=in_bfloat16, **options)
+
+    monkeypatch.setattr(tree_model, "product", watched)
+    numeral_arith.train(**QUICK, bf16=bf16, eval_strategy="steps", eval_steps=2, output_dir=tmp_path)
+    assert asked == {(True, bf16), (False, False)}
 
 
 @needs_compiler

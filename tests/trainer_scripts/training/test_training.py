@@ -169,7 +169,7 @@ def test_a_bf16_run_is_scored_in_float32(tmp_path, monkeypatch):
         return model, mapping
 
     monkeypatch.setattr(training, "build_model", watched_build)
-    numeral_arith.train(**QUICK, bf16=True, output_dir=tmp_path)
+    numeral_arith.train(**QUICK, bf16=True, shortcuts=False, output_dir=tmp_path)
     assert set(precisions[:6]) == {torch.bfloat16} and set(precisions[6:]) == {torch.float32}
 
 

@@ -8,6 +8,19 @@ enum { WIDE = 16, TILE_ROWS = 6, TILE_VECTORS = 4, PANEL_ROWS = 128, BLOCK_ROWS 
 
 static inline count smaller(count a, count b) { return a < b ? a : b; }
 
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+
+/* Here each float of `left` and `right` is two bfloat16 neighbours along the inner side, and both products are added. */
+static inline wide add_product(wide sum, float left, wide right) {
+    /* With the intrinsic, GCC 12 stores every sum at every step. */
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(_mm512_set1_ps(left)), "v"(right));
+    return sum;
+}
+#else
+#define add_product(sum, left, right) ((sum) + (left) * (right))
+#endif
+
 /* Inlined, `vectors` is a constant, and the sums stay in registers. */
 static inline __attribute__((always_inline)) void multiply_tile(
     count rows, count inner, int vectors, const float *left, count row_step, count inner_step,
@@ -17,7 +30,8 @@ static inline __attribute__((always_inline)) void multiply_tile(
     for (int row = 0; row < TILE_ROWS; row++) own[row] = left + smaller(row, rows - 1) * row_step;
     for (count k = 0; k < inner; k++)
         for (int row = 0; row < TILE_ROWS; row++)
-            for (int v = 0; v < vectors; v++) sums[row][v] += own[row][k * inner_step] * panel[k][v];
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] = add_product(sums[row][v], own[row][k * inner_step], panel[k][v]);
 #pragma GCC unroll 6
     for (int row = 0; row < TILE_ROWS; row++)
         for (int v = 0; v < vectors && row < rows; v++) {
@@ -53,3 +67,23 @@ void multiply(count rows, count inner, count columns, const float *left, count r
                 }
             }
 }
+
+#ifdef __AVX512BF16__
+/* Rounds to bfloat16, so that each 32 bits of `pairs` hold two neighbours of a row. `size` is a multiple of 2 * WIDE. */
+void pair_columns(count size, const wide *matrix, wide *pairs) {
+    for (count i = 0; i < size / (2 * WIDE); i++) pairs[i] = (wide)_mm512_cvtne2ps_pbh(matrix[2 * i + 1], matrix[2 * i]);
+}
+
+/* The same for two neighbours of a column. An odd last row is paired with zeros. */
+void pair_rows(count rows, count columns, const wide *matrix, wide *pairs) {
+    const __m512i alternating = _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8,
+                                                 23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
+    count vectors = columns / WIDE;
+    for (count row = 0; row < rows; row += 2)
+        for (count v = 0; v < vectors; v++) {
+            wide upper = matrix[row * vectors + v], lower = row + 1 < rows ? matrix[(row + 1) * vectors + v] : (wide){0};
+            __m512i rounded = (__m512i)_mm512_cvtne2ps_pbh(lower, upper);
+            pairs[row / 2 * vectors + v] = (wide)_mm512_permutexvar_epi16(alternating, rounded);
+        }
+}
+#endif

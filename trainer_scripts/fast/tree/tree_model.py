@@ -8,6 +8,7 @@ import ctypes
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -54,7 +55,7 @@ class _Block:
 
 class TreeModel:
     @classmethod
-    def of(cls, model: PreTrainedModel, training: bool) -> "TreeModel | None":
+    def of(cls, model: PreTrainedModel, training: bool, in_bfloat16: bool = False) -> "TreeModel | None":
         """None unless this gives what the model itself would, and the kernels can be had."""
         config = model.config
         suits = (
@@ -67,11 +68,12 @@ class TreeModel:
             and _is_unchanged(model)
         )
         kernels = library("kernels.c", f"-DLANES={_lanes(model)}") if suits else None
-        return cls(model, kernels) if kernels else None
+        return cls(model, kernels, in_bfloat16) if kernels else None
 
-    def __init__(self, model: PreTrainedModel, kernels: ctypes.CDLL) -> None:
+    def __init__(self, model: PreTrainedModel, kernels: ctypes.CDLL, in_bfloat16: bool) -> None:
         config, lanes = model.config, _lanes(model)
         self._model, self._kernels, self._blocks = model, kernels, _blocks_of(model)
+        self._product = partial(product, in_bfloat16=in_bfloat16)
         is_neox = config.model_type != "gpt2"
         # A digit's place depends on the digits after it.
         self.shares_prefixes = config.model_type != PLACE_MODEL
@@ -117,9 +119,9 @@ class TreeModel:
             if is_last:
                 states, spread = _rows(states, asked if spread is None else spread[asked]), None
             if self._is_parallel:
-                states = _add_linear(_rows(self._add_mlp(block, states), spread), block.attention_output, mixed)
+                states = self._add_linear(_rows(self._add_mlp(block, states), spread), block.attention_output, mixed)
             else:
-                states = self._add_mlp(block, _add_linear(_rows(states, spread), block.attention_output, mixed))
+                states = self._add_mlp(block, self._add_linear(_rows(states, spread), block.attention_output, mixed))
             spread = None
             if layer in layers:
                 kept[layer] = _rows(states, None if is_last else asked)
@@ -139,13 +141,17 @@ class TreeModel:
     def _project(self, block: _Block, states: Tensor) -> Tensor:
         weight = _matrix(block.projection).T.index_select(0, self._order)
         bias = block.projection.bias.index_select(0, self._order)
-        return product(self._norm(block.attention_norm, states), weight.T, onto=bias.expand(len(states), -1).clone())
+        normed = self._norm(block.attention_norm, states)
+        return self._product(normed, weight.T, onto=bias.expand(len(states), -1).clone())
 
     def _add_mlp(self, block: _Block, states: Tensor) -> Tensor:
-        hidden = product(self._norm(block.mlp_norm, states), _matrix(block.up))
+        hidden = self._product(self._norm(block.mlp_norm, states), _matrix(block.up))
         if self._is_gelu:
-            return _add_linear(states, block.down, Gelu.apply(hidden, block.up.bias, self._kernels))
-        return _add_linear(states, block.down, block.activation(hidden + block.up.bias))
+            return self._add_linear(states, block.down, Gelu.apply(hidden, block.up.bias, self._kernels))
+        return self._add_linear(states, block.down, block.activation(hidden + block.up.bias))
+
+    def _add_linear(self, states: Tensor, linear: nn.Linear | Conv1D, inputs: Tensor) -> Tensor:
+        return self._product(inputs, _matrix(linear), onto=states + linear.bias)
 
     def _norm(self, norm: nn.LayerNorm, states: Tensor) -> Tensor:
         return Norm.apply(states, norm.weight, norm.bias, norm.eps, self._kernels)
@@ -180,10 +186,6 @@ def _lanes(model: PreTrainedModel) -> int:
 def _matrix(linear: nn.Linear | Conv1D) -> Tensor:
     """Its weight, with a row for each input."""
     return linear.weight if isinstance(linear, Conv1D) else linear.weight.T
-
-
-def _add_linear(states: Tensor, linear: nn.Linear | Conv1D, inputs: Tensor) -> Tensor:
-    return product(inputs, _matrix(linear), onto=states + linear.bias)
 
 
 def _rows(states: Tensor, indices: Tensor | None) -> Tensor:
