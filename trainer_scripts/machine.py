@@ -65,3 +65,8 @@ def describe(device: torch.device) -> str:
     name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
     threads = torch.get_num_threads()
     return f"{name}, {threads} thread{'s' * (threads > 1)}"
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether it multiplies that type itself. Emulation is several times slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -2,7 +2,7 @@
 
 Muon, by Keller Jordan and others, replaces each momentum matrix with a nearly orthogonal
 one. `torch.optim.Muon` does so one matrix at a time in bfloat16, which most CPUs only emulate. Here, matrices of one
-shape go through together, in float32 on a CPU.
+shape go through together, and a CPU takes bfloat16 only if the run asks for it and the processor has it.
 """
 
 from collections import defaultdict
@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from transformers import TrainingArguments
 
+from numeral_arith.trainer_scripts.machine import cpu_has_bfloat16
+
 _MOMENTUM = 0.95
 _ITERATIONS = 5
 _QUINTIC = (3.4445, -4.7750, 2.0315)
@@ -19,12 +21,12 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 _OBLONG = 1.5
 
 
-def orthogonalize(matrices: Tensor) -> Tensor:
+def orthogonalize(matrices: Tensor, in_bfloat16: bool = False) -> Tensor:
     """Push the singular values of each matrix in a stack towards 1, by Newton-Schulz iteration."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    if x.is_cuda:
+    if x.is_cuda or in_bfloat16:
         x = _iterate(x.bfloat16())
     else:
         x = _all_factors(x @ x.mT) @ x if x.shape[2] > _OBLONG * x.shape[1] else _iterate(x)
@@ -68,6 +70,7 @@ class MuonWithAdamW(torch.optim.AdamW):
         )
         # Under fp16, the scaler must unscale gradients and skip bad steps itself, not leave it to AdamW's kernel.
         self._step_supports_amp_scaling = False
+        self._in_bfloat16 = arguments.mixed_precision == "bf16" and cpu_has_bfloat16()
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -82,7 +85,7 @@ class MuonWithAdamW(torch.optim.AdamW):
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             # Nesterov's look-ahead.
             torch._foreach_lerp_(gradients, momenta, _MOMENTUM)
-            updates = orthogonalize(torch.stack(gradients))
+            updates = orthogonalize(torch.stack(gradients), self._in_bfloat16)
             torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
             # This scale gives the update the size of AdamW's, so that both can share a rate.
             torch._foreach_add_(parameters, updates.unbind(), alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)

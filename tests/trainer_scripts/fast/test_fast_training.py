@@ -15,6 +15,7 @@ from numeral_arith.trainer_scripts.fast.packing import pack
 from numeral_arith.trainer_scripts.models.families import blocks
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.sources import resolve
+from numeral_arith.trainer_scripts.training import muon
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.batches import StepPlan
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW, orthogonalize
@@ -95,11 +96,13 @@ def test_simple_samples_are_thinned_on_schedule():
     assert shares == pytest.approx([0.5] * 4 + [0.45, 0.35, 0.25, 0.15, 0.1, 0.1], abs=0.03)
 
 
-def test_batched_muon_follows_torch_s_own(tmp_path):
+@pytest.mark.parametrize("bf16", [False, True])
+def test_batched_muon_follows_torch_s_own(tmp_path, monkeypatch, bf16):
+    monkeypatch.setattr(muon, "cpu_has_bfloat16", lambda: True)
     ours = random_model("tiny-neox", "base10_add_2p5", tmp_path)
     theirs, start = copy.deepcopy(ours), copy.deepcopy(ours)
     optimizer = MuonWithAdamW(
-        ours, blocks(ours), training_arguments(resolve({"weight_decay": 0.1, "adam_beta2": 0.999}))
+        ours, blocks(ours), training_arguments(resolve({"weight_decay": 0.1, "adam_beta2": 0.999, "bf16": bf16}))
     )
     matrices = [parameter for block in blocks(theirs) for parameter in block.parameters() if parameter.ndim == 2]
     ends = [theirs.get_input_embeddings().weight, theirs.get_output_embeddings().weight]

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.autograd import Function
 
 from numeral_arith.trainer_scripts.fast.tree.compiling import is_amd_with_avx512, library
 from numeral_arith.trainer_scripts.fast.tree.kernels import call
+from numeral_arith.trainer_scripts.machine import cpu_has_bfloat16
 
 # The kernel takes columns in twos of its vectors.
 _COLUMNS = 32
@@ -60,7 +60,7 @@ class _Kernel:
 
 @cache
 def _kernel(in_bfloat16: bool) -> _Kernel | None:
-    rounds = in_bfloat16 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    rounds = in_bfloat16 and cpu_has_bfloat16()
     functions = library("products.c", *(("-mavx512bf16", "-mavx512bw") if rounds else ()))
     return _Kernel(functions, rounds) if functions else None
 
