@@ -39,13 +39,12 @@ def points_of(content: Mapping[str, Any], path: Path) -> list[Point]:
     if not axes or runs > MAX_RUNS:
         raise InputError(f"{path} needs a `grid` with at least one axis and at most {MAX_RUNS:,} runs")
     points = [_point(dict(zip(axes, choice, strict=True))) for choice in product(*axes.values())]
-    for labels in content.get("without", []):
-        points = _without(points, labels, path)
     for rule in content.get("adjust", []):
         _adjust(points, rule, path)
     for point in matching(points, content["fsdp_for"]) if content.get("fsdp_for") else ():
         point.wants_fsdp = True
-    return points
+    # Last, so that every rule may name any label of the grid.
+    return _without(points, content.get("without", []), path)
 
 
 def spellings_of(name: str) -> tuple[str, ...]:
@@ -108,10 +107,10 @@ def _adjust(points: Sequence[Point], rule: Any, path: Path) -> None:
         point.settings.update(rule["set"])
 
 
-def _without(points: Sequence[Point], labels: Any, path: Path) -> list[Point]:
-    if not isinstance(labels, dict):
+def _without(points: Sequence[Point], entries: Sequence[Any], path: Path) -> list[Point]:
+    if not all(isinstance(labels, dict) for labels in entries):
         raise InputError(f"each entry of `without` in {path} must be like `{{base: 10, reverse: true}}`")
-    unwanted = set(map(id, matching(points, labels)))
+    unwanted = {id(point) for labels in entries for point in matching(points, labels)}
     if len(unwanted) == len(points):
         raise InputError(f"`without` in {path} leaves no run")
     return [point for point in points if id(point) not in unwanted]

@@ -159,6 +159,13 @@ def test_a_bad_study_is_refused_before_any_training(study, content, cause):
     assert not Path("runs").exists()
 
 
+def test_rules_may_name_labels_that_without_leaves_out():
+    content = {"grid": {"base": [10, 100], "seed": [0, 1]}, "without": [{"base": 100}, {"base": 100, "seed": 1}]}
+    content["adjust"] = [{"when": {"base": [10, 100], "seed": 1}, "set": {"max_steps": 3}}]
+    settings = [point.settings for point in load_study(content).points]
+    assert settings == [{"base": 10, "seed": 0}, {"base": 10, "seed": 1, "max_steps": 3}]
+
+
 def test_a_retired_study_is_not_listed_but_can_be_run_and_extended():
     assert "ten-digits" not in study_names()
     assert load_study({"extends": "ten-digits"}).points == load_study("ten-digits").points
