@@ -171,15 +171,23 @@ def test_a_retired_study_is_not_listed_but_can_be_run_and_extended():
     assert load_study({"extends": "ten-digits"}).points == load_study("ten-digits").points
 
 
-def test_our_stored_scores_stand_in_for_the_runs_of_numerals_42(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "archive", "tables"),
+    [
+        ("numerals-42", "numerals-42", ["numerals-42.csv", "numerals-42-search.csv"]),
+        ("depth-5x5", "5x5", ["depth-5x5.csv"]),
+        ("refinements-5x5", "5x5", ["refinements-5x5.csv"]),
+    ],
+)
+def test_our_stored_scores_stand_in_for_a_study_s_runs(name, archive, tables, tmp_path, monkeypatch):
     def refuse(_):
         raise LookupError("not stored")
 
     monkeypatch.setattr("numeral_arith.commands.sweep.train_resolved", refuse)
-    shutil.unpack_archive(ROOT / "results/studies/numerals-42-runs.tar.xz", tmp_path, filter="data")
-    numeral_arith.sweep("numerals-42", output_dir=tmp_path, jobs=1)
-    for name in ("numerals-42.csv", "numerals-42-search.csv"):
-        assert read_csv(tmp_path / name) == read_csv(ROOT / "results/studies" / name)
+    shutil.unpack_archive(ROOT / f"results/studies/{archive}-runs.tar.xz", tmp_path, filter="data")
+    numeral_arith.sweep(name, output_dir=tmp_path, jobs=1)
+    for table in tables:
+        assert read_csv(tmp_path / table) == read_csv(ROOT / "results/studies" / table)
 
 
 def test_the_command_lists_and_previews(cli):

@@ -1,0 +1,9 @@
+# 5 x 5 digits with no extra losses and uniform digits. Its budget is that of every run in depth-5x5 and refinements-5x5.
+recipe: mul5x5-fast
+num_hidden_layers: 8
+running_sum_loss: 0
+column_loss: 0
+large_digit_share: 0
+curve_steps: null
+max_eval_samples: 10000
+eval_splits: test,validation
