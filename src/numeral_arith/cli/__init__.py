@@ -1,0 +1,64 @@
+"""The `numeral-arith` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import io
+import json
+import logging
+import os
+import shlex
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import numeral_arith
+from numeral_arith.cli import answers, comparing, saved_runs, sharing, training
+from numeral_arith.errors import InputError
+
+app = typer.Typer(
+    help="Study how transformers learn arithmetic.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+_RUN_MODELS = {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe", "compare"}
+_TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+app.command(context_settings=_TAKES_RUN_FLAGS)(training.demo)
+app.command()(sharing.build)
+app.command(
+    cls=training.ListsRunSettings,
+    context_settings=_TAKES_RUN_FLAGS,
+    options_metavar="[SETTINGS.yaml] [--SETTING VALUE ...]",
+)(training.train)
+app.command()(saved_runs.evaluate)
+app.command()(saved_runs.predict)
+app.command()(saved_runs.report)
+app.command()(saved_runs.dissect)
+app.command(context_settings=_TAKES_RUN_FLAGS)(training.sweep)
+app.command(context_settings=_TAKES_RUN_FLAGS)(comparing.compare)
+app.command()(answers.score)
+app.command()(answers.probe)
+app.command()(sharing.publish)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. Bad input and file-system faults end in one line, not a traceback."""
+    logger = logging.getLogger("numeral_arith")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if int(os.environ.get("RANK", 0)) == 0 else logging.ERROR)
+    if _RUN_MODELS.intersection((arguments or sys.argv[1:])[:1]):
+        from numeral_arith.allocator import keep_freed_memory
+
+        keep_freed_memory()
+    try:
+        app(arguments, prog_name="numeral-arith")
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None

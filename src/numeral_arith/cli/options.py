@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from numeral_arith.errors import InputError
+
+Model = Annotated[str, Argument(help="A run folder or a Hub id.")]
+OwnTask = Annotated[str | None, Option(help="Replaces the configs' task: a built-in one, FILE.py:NAME or MODULE:NAME.")]
+Jobs = Annotated[int | None, Option(help="Runs at a time. Default: one for each core, or one on a GPU.")]
+Executor = Annotated[str | None, Option(help="Hand the runs to submitit: slurm or local.")]
+Submitit = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="A submitit parameter, such as gpus_per_node=1; repeatable.")
+]
+
+
+def option(name: str, text: str) -> Any:
+    """An option that can be spelt with underscores, like the training flags, or with hyphens."""
+    return Option(*dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]), help=text)
+
+
+def pairs(texts: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE arguments. A value is JSON if it can be read as JSON, and text otherwise."""
+    values = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--submitit takes KEY=VALUE, such as timeout_min=60, not {text!r}")
+        try:
+            values[key] = json.loads(value)
+        except ValueError:
+            values[key] = value
+    return values
+
+
+def run_flags(arguments: Sequence[str]) -> dict[str, Any]:
+    from numeral_arith.trainer_scripts.settings.flags import parse_command_line
+
+    return parse_command_line(arguments)

@@ -1,0 +1,91 @@
+"""The commands that open a finished run: `evaluate`, `predict`, `report` and `dissect`."""
+
+import io
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import numeral_arith
+from numeral_arith.cli.options import Model, option
+from numeral_arith.cli.printing import print_scores
+
+
+def evaluate(
+    model: Model,
+    split: Annotated[str, Option(help="train, validation, test or extrapolation.")] = "test",
+    dataset_config: Annotated[str | None, option("dataset_config", "Default: the one that the model learnt.")] = None,
+    max_eval_samples: Annotated[int | None, option("max_eval_samples", "Score only the first rows.")] = None,
+    test_file: Annotated[Path | None, option("test_file", "Score your own problems instead.")] = None,
+    digits: Annotated[
+        str | None, Option(help="Score 100 problems of each operand length, such as 6-40, and store that for `report`.")
+    ] = None,
+    task: Annotated[str | None, Option(help="Your FILE.py:NAME, if new problems need the function.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
+) -> None:
+    """Score a trained model on a split, on a file, or by operand length."""
+    scores = numeral_arith.evaluate(
+        model,
+        split=split,
+        dataset_config=dataset_config,
+        max_eval_samples=max_eval_samples,
+        test_file=test_file,
+        digits=digits,
+        task=task,
+    )
+    if as_json:
+        print(json.dumps(scores, indent=1))
+    elif digits:
+        print_lengths(scores["lengths"])
+    else:
+        print_scores({test_file.name if test_file else split: scores})
+
+
+def predict(
+    model: Model,
+    problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
+) -> None:
+    """Answer problems, one a line; ? means no number."""
+
+    from numeral_arith.files import open_text
+
+    def lines() -> list[str]:
+        return [line.strip() for line in open_text(io.BytesIO(sys.stdin.buffer.read())) if line.strip()]
+
+    texts = [text for problem in problems for text in (lines() if problem == "-" else [problem])]
+    for answer in numeral_arith.predict(model, texts):
+        print("?" if answer is None else answer)
+
+
+def report(
+    folder: Annotated[Path, Argument(help="A run folder, a folder with run folders below it, or a sweep's STUDY.csv.")],
+    output_dir: Annotated[Path | None, option("output_dir", "Default: FOLDER/report.")] = None,
+    target: Annotated[
+        list[float] | None, Option(help="Give the rows needed for this score; repeatable. Default: 0.5, 0.7 and 0.9.")
+    ] = None,
+) -> None:
+    """Make figures, tables and one HTML page from finished runs."""
+    print(numeral_arith.report(folder, output_dir=output_dir, **({"targets": target} if target else {})))
+
+
+def dissect(
+    model: Model,
+    problems: Annotated[list[str] | None, Argument(help="Examples for the attention maps, such as '47134*9'.")] = None,
+    output_dir: Annotated[Path | None, option("output_dir", "Default: runs/dissect/NAME.")] = None,
+    split: Annotated[str, Option(help="Where the problems come from.")] = "validation",
+    max_eval_samples: Annotated[int, option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
+    task: Annotated[str | None, Option(help="Your own task, as FILE.py:NAME, for rows that were not stored.")] = None,
+) -> None:
+    """Look inside a model: attention, ablations and subtasks."""
+    print(
+        numeral_arith.dissect(
+            model, problems or (), output_dir=output_dir, split=split, max_eval_samples=max_eval_samples, task=task
+        )
+    )
+
+
+def print_lengths(lengths: Sequence[Mapping[str, Any]]) -> None:
+    print_scores({f"{own['digits']} digits": own for own in lengths})

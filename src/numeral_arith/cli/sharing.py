@@ -1,0 +1,49 @@
+"""The commands that write for others to load: `build` and `publish`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import numeral_arith
+from numeral_arith.cli.options import OwnTask, option
+
+
+def build(
+    configs: Annotated[list[str] | None, Argument(help="Config names. Default: the paper's 42.")] = None,
+    output_dir: Annotated[Path, option("output_dir", "Where the folders go.")] = Path(),
+    seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+    task: OwnTask = None,
+) -> None:
+    """Write the folders for load_dataset and evaluate.load."""
+    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed, task=task)
+    print(f"{folder} and the three metric folders beside it are up to date")
+
+
+def publish(
+    targets: Annotated[list[str], Argument(help="dataset, tokenizers, metrics, a run folder, or a folder of runs.")],
+    namespace: Annotated[str | None, Option(help="A user or organization. Default: the token's user.")] = None,
+    name: Annotated[
+        str | None, Option(help="The repo of a run, or the prefix of several. Default: the folder's.")
+    ] = None,
+    config: Annotated[
+        list[str] | None, Option(help="A config of the dataset; repeatable. Default: the paper's 42.")
+    ] = None,
+    seed: Annotated[int, Option(help="Picks the dataset's problems.")] = 0,
+    task: OwnTask = None,
+    public: Annotated[bool, Option("--public", help="Make the repos public. They are private otherwise.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Send even to a repo that holds something else.")] = False,
+    dry_run: Annotated[bool, option("dry_run", "Write what would be sent, and send nothing.")] = False,
+    output_dir: Annotated[Path, option("output_dir", "Where --dry-run writes.")] = Path("runs/publish"),
+) -> None:
+    """Send data, tokenizers, metrics or runs to the Hub.
+
+    After a failure, the same command completes the upload.
+    """
+    options: dict[str, Any] = {"public": public, "overwrite": overwrite, "dry_run": dry_run, "output_dir": output_dir}
+    print(
+        *numeral_arith.publish(
+            targets, namespace=namespace, name=name, configs=config or (), seed=seed, task=task, **options
+        ),
+        sep="\n",
+    )

@@ -1,0 +1,130 @@
+"""The commands that train: `demo`, `train` and `sweep`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import numeral_arith
+from numeral_arith.cli.options import Executor, Jobs, Submitit, option, pairs, run_flags
+from numeral_arith.cli.printing import FORMATS, print_scores, print_table
+from numeral_arith.errors import InputError
+
+
+class ListsRunSettings(TyperCommand):
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from numeral_arith.trainer_scripts.settings.groups import HELP
+        from numeral_arith.trainer_scripts.settings.names import recipe_names
+
+        with formatter.section("Settings, besides every flag of transformers.TrainingArguments"):
+            recipes = ("--recipe", f"Start from named settings: {', '.join(recipe_names())}.")
+            formatter.write_dl([recipes, *((f"--{name}", text) for name, text in HELP.items())])
+
+
+def demo(
+    context: typer.Context,
+    output_dir: Annotated[Path, option("output_dir", "Where the runs and the report go.")] = Path("runs/demo"),
+) -> None:
+    """Compare bases 10, 100 and 1000 on the same additions.
+
+    Base 1000 trains again with Fourier number embeddings. It all takes a few minutes and needs no download. Any flag of
+    `train` applies to every run.
+    """
+    settings = run_flags(context.args)
+    by_base = numeral_arith.demo(output_dir=output_dir, **settings)
+    results: dict[str, dict[str, Any]] = {f"base {base}": run for base, run in by_base.items()}
+
+    from numeral_arith.commands.demo import FOURTH
+    from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+
+    if (fourth := RunFolder(output_dir.expanduser() / FOURTH)).finished:
+        results["base 1000 with Fourier embeddings"] = fourth.results()
+    print_scores({f"{name}, {split}": own for name, run in results.items() for split, own in run["metrics"].items()})
+    print(f"\nReport: {output_dir / 'report' / 'index.html'}")
+
+
+def train(context: typer.Context) -> None:
+    """Train one model, score it and write its run folder.
+
+    Flags win over the YAML file, and that over the recipe. The same command on the same --output_dir (default:
+    runs/RECIPE or runs/DATASET_CONFIG) resumes a broken run and does nothing to a finished one.
+    """
+    from numeral_arith.trainer_scripts.settings.sources import resolve
+
+    settings = resolve(run_flags(context.args))
+
+    from numeral_arith.commands.train import train_resolved
+
+    results = train_resolved(settings)
+    if int(os.environ.get("RANK", 0)) == 0:
+        print_scores(results["metrics"])
+        print(f"\nRun folder: {settings.training['output_dir']}")
+
+
+def sweep(
+    context: typer.Context,
+    study: Annotated[str | None, Argument(help="A name from --list, or a YAML file.")] = None,
+    output_dir: Annotated[Path | None, option("output_dir", "Default: runs/STUDY. Studies can share one.")] = None,
+    jobs: Jobs = None,
+    list_studies: Annotated[bool, Option("--list", help="List the named studies.")] = False,
+    dry_run: Annotated[bool, option("dry_run", "List the runs with their sizes and costs, and train nothing.")] = False,
+    executor: Executor = None,
+    submitit: Submitit = None,
+) -> None:
+    """Train a grid of runs, and write its table and figure.
+
+    Finished runs are skipped and broken ones resumed. Any flag of `train` after STUDY applies to every run.
+    """
+    from numeral_arith.trainer_scripts.sweeps.studies import load_study, study_names
+
+    if list_studies:
+        print_table(
+            [
+                {"study": name, "runs": len(load_study(name).points), "": load_study(name).description}
+                for name in study_names()
+            ]
+        )
+        return
+    if study is None:
+        raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
+    # A mistake in either is refused before torch loads.
+    loaded, settings = load_study(study), run_flags(context.args)
+    axes = loaded.axes + ([loaded.search.setting] if loaded.search else [])
+    rows = numeral_arith.sweep(
+        study,
+        output_dir=output_dir,
+        jobs=jobs,
+        dry_run=dry_run,
+        executor=executor,
+        submitit=pairs(submitit or ()),
+        **settings,
+    )
+    if not dry_run:
+        headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
+        print_study([{name: row[name] for name in headline if name in row} for row in rows])
+        return
+    print_preview(rows)
+
+
+def print_study(rows: Sequence[Mapping[str, Any]]) -> None:
+    def cell(name: str, value: Any) -> tuple[str, Any]:
+        return (FORMATS[name][0], FORMATS[name][1].format(value)) if name in FORMATS else (name, value)
+
+    print_table([dict(cell(*item) for item in row.items()) for row in rows])
+
+
+def print_preview(rows: Sequence[Mapping[str, Any]]) -> None:
+    print_table(rows)
+    # Where an axis has the name of one of our columns, ours starts with `run_`.
+    rows = [{name.removeprefix("run_"): value for name, value in row.items()} for row in rows]
+    left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
+    tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
+    unknown = sum(row["flops"] is None for row in left)
+    print(
+        f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
+        f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
+    )
