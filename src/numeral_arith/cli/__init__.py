@@ -1,21 +1,12 @@
 """The `numeral-arith` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
-import io
-import json
 import logging
 import os
-import shlex
 import sys
-import textwrap
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Sequence
 
 import typer
-from typer import Argument, Option
-from typer.core import TyperCommand
 
-import numeral_arith
 from numeral_arith.cli import answers, comparing, saved_runs, sharing, training
 from numeral_arith.errors import InputError
 
