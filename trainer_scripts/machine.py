@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +12,23 @@ import psutil
 import torch
 from transformers.utils.logging import set_tqdm_hook
 
-from numeral_arith.errors import InputError
+from numeral_arith.errors import InputError, unknown
+
+
+def device_named(name: str | None) -> torch.device:
+    """`cpu`, `cuda`, `cuda:N` or `mps`. None is the best that this machine has."""
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    present = ["cuda", *present] if present else []
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if name is None or name in present:
+        return torch.device(name or present[0])
+    if re.fullmatch(r"cuda(:\d+)?|mps", name):
+        raise InputError(f"PyTorch finds no device {name} on this machine; it has {', '.join(present)}")
+    raise unknown("device", name, ["cpu", "cuda", "cuda:N", "mps"])
 
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return device_named(None)
 
 
 @contextmanager
