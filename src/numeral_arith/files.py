@@ -16,7 +16,8 @@ from numeral_arith.errors import InputError, first_line
 
 _WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 _WRITE_FAULT_SIGNS = ("unexpected pos", "file write failed", *map(os.strerror, _WRITE_FAULTS[:3]))
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Latin-1 takes the five bytes that Windows-1252 leaves undefined.
+_ENCODINGS = ("utf-8", "cp1252", "latin-1")
 _EXAMINED_BYTES = 2**24
 
 
@@ -31,12 +32,18 @@ def expanded(name: str | PathLike[str]) -> str:
 
 
 def open_text(file: BinaryIO) -> TextIO:
-    """The text in a file of UTF-8, 16 or 32, or Windows-1252."""
-    import chardet
+    """The text after any byte order mark, in the encoding that it names, or else in UTF-8, or else in Windows-1252."""
+    from bs4 import UnicodeDammit
 
-    found = chardet.detect(file.read(_EXAMINED_BYTES), max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
-    file.seek(0)
-    return io.TextIOWrapper(file, found["encoding"] or "utf-8", errors="replace", newline="")
+    sample = bytearray(file.read(_EXAMINED_BYTES))
+    # The sample must not end inside a character.
+    while not sample[-4:].isascii() and (more := file.read(4)):
+        sample += more
+    # The library takes an empty text for a failure.
+    sample += bytes(4)
+    found = UnicodeDammit(bytes(sample), user_encodings=_ENCODINGS)
+    file.seek(len(sample) - len(found.markup))
+    return io.TextIOWrapper(file, found.original_encoding or "utf-8", newline="")
 
 
 @contextmanager

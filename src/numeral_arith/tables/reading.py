@@ -68,8 +68,9 @@ def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator
         else:
             with open_text(file) as text:
                 # A title may start with a bracket too.
+                beginning = text.tell()
                 opening = "".join(text.read(4096).split())
-                text.seek(0)
+                text.seek(beginning)
                 named_json = opening and path.suffix.lower() in (".json", ".jsonl")
                 if named_json or opening.startswith(("[{", "[[", "[]", '{"', "{}")):
                     yield from record_blocks(json_records(text, is_header))

@@ -96,7 +96,7 @@ def test_every_format_gives_the_same_scores(scored, monkeypatch, form):
         min_size=1,
     ),
     st.sampled_from(",;\t|"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
     st.sampled_from(["\r\n", "\n", "\r"]),
     st.sampled_from([[], [["Results, 2026"], []], [["Results", "", ""], ["", "", ""]]]),
 )
