@@ -104,7 +104,7 @@ def sweep(
         **settings,
     )
     if not dry_run:
-        headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", "chosen", "run"]
+        headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", "run"]
         print_study([{name: row[name] for name in headline if name in row} for row in rows])
         return
     print_preview(rows)

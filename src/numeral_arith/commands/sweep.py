@@ -14,7 +14,7 @@ from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.reports.study_summary import summary_cells, summary_rows, summary_texts
 from numeral_arith.analysis.results import ListResult
-from numeral_arith.analysis.study_rows import labelled, mark_choices, study_row
+from numeral_arith.analysis.study_rows import labelled, study_row
 from numeral_arith.commands.train import train_resolved
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import claim, user_path, write_text
@@ -79,12 +79,11 @@ def _write(study: Study, trained: "Trained", root: Path) -> ListResult:
     output.table(f"{study.name}-search", trained.trials)
     if not rows:
         return ListResult()
-    mark_choices(study, rows)
     output.figure(study.name, study_figure(study, rows), rows)
     for suffix, text in summary_texts(study, rows).items():
         write_text(root / f"{study.name}.{suffix}", text)
     logger.info("Wrote %s.csv, .png, .pdf, .md and .tex", root / study.name)
-    runs = [labelled(row, {"folder": root / row.get("run_run", row["run"])}) for row in rows]
+    runs = [labelled(row, {"folder": root.absolute() / row.get("run_run", row["run"])}) for row in rows]
     tables = {"runs": runs, "summary": summary_rows(study, rows), "search": trained.trials}
     heading, *lines = summary_cells(study, rows)
     preview = [dict(zip(heading, line, strict=True)) for line in lines]

@@ -42,7 +42,7 @@ def train_resolved(settings: RunSettings) -> DictResult:
     results = run(settings, [LearningCurves(settings.corpus(), every)] if every else [])
     if push:
         push()
-    folder = RunFolder(Path(settings.training["output_dir"]))
+    folder = RunFolder(Path(settings.training["output_dir"]).absolute())
     tables = {
         "scores": [{"split": split, **scores} for split, scores in results["metrics"].items()],
         "cells": [{"split": split, **cell} for split, cells in results["cells"].items() for cell in cells],
