@@ -14,6 +14,10 @@ from transformers.utils.logging import set_tqdm_hook
 
 from numeral_arith.errors import InputError, unknown
 
+# A thread pays for itself with about this many multiply-adds in each of a step's matrix products. With less it mostly
+# waits for the others, and for much longer when another program has taken one of their cores.
+_WORK_OF_A_THREAD = 2**23
+
 
 def device_named(name: str | None) -> torch.device:
     """`cpu`, `cuda`, `cuda:N` or `mps`. None is the best that this machine has."""
@@ -29,6 +33,23 @@ def device_named(name: str | None) -> torch.device:
 
 def default_device() -> torch.device:
     return device_named(None)
+
+
+@contextmanager
+def useful_threads(width: int, tokens: float) -> Iterator[None]:
+    """Use only the threads that a model this wide can keep busy with so many tokens at once, unless the user chose."""
+    before = torch.get_num_threads()
+    if not (os.environ.get("OMP_NUM_THREADS") or os.environ.get("MKL_NUM_THREADS")):
+        torch.set_num_threads(min(before, threads_for(width, tokens)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def threads_for(width: int, tokens: float) -> int:
+    """A rule and not a timing, because the number of threads changes the order of sums, and so the weights."""
+    return max(1, int(tokens * width**2 / _WORK_OF_A_THREAD))
 
 
 @contextmanager
