@@ -45,7 +45,6 @@ _QUANTITIES = {
     "tokens_per_step": ("Tokens a step", "{} tokens a step"),
     "model_name_or_path": ("Model", "{}"),
     "dataset_config": ("Problems", "{}"),
-    "operation": ("Task", "{}"),
     "task": ("Task", "{}"),
     "eval_splits": ("Scored splits", "scored on {}"),
     "max_eval_samples": ("Scored problems", "{} scored problems"),
@@ -82,7 +81,6 @@ _TICKS: dict[str, Callable[[str], str]] = {
     "widths": lambda text: text.replace("x", " x "),
     "model_name_or_path": lambda text: PurePath(text).name,
     "dataset_config": lambda text: f"base {(config := CorpusConfig.parse(text)).numerals.base}, {corpus_words(config)}",
-    "operation": lambda text: task_words(text),
     "task": lambda text: task_words(text),
 }
 _SHARES = ("exact_match", "normalized_edit_similarity", "accuracy", "undefined_rate")

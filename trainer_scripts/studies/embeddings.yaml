@@ -1,6 +1,7 @@
 description: Does base 10 keep its lead when numeric tokens know their values? Sums of 1-5 digits
 settings:
   recipe: demo
+  dataset_config: base10_add_2p13_d5
   eval_splits: test,validation
   max_eval_samples: 2500
 grid:

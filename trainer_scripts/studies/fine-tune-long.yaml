@@ -12,8 +12,8 @@ settings:
 grid:
   scale: [17, 19]
   base: [10, 100, 1000]
-  operation: [add, mul]
+  task: [add, mul]
   seed: [0]
-without: [{scale: 17, operation: mul}]
+without: [{scale: 17, task: mul}]
 adjust: [{when: {scale: 17}, set: {eval_splits: "test,validation", max_eval_samples: 5000}}]
-search: {setting: learning_rate, values: [5e-4, 1e-3], widen: 2, at: {scale: 17, operation: add}}
+search: {setting: learning_rate, values: [5e-4, 1e-3], widen: 2, at: {scale: 17, task: add}}

@@ -3,7 +3,7 @@ settings: {recipe: numerals-paper}
 grid:
   scale: [13, 14, 15, 16, 17, 18, 19]
   base: [10, 100, 1000]
-  operation: [add, mul]
+  task: [add, mul]
   size:
     70m: {model_name_or_path: EleutherAI/pythia-70m}
     410m: {model_name_or_path: EleutherAI/pythia-410m}
@@ -16,6 +16,6 @@ grid:
 # Table 4, and the one difference for addition that App. F gives.
 adjust:
   - {when: {size: [70m, 410m], start: scratch}, set: {learning_rate: 2e-4}}
-  - {when: {size: 410m, start: fine-tuned, operation: mul}, set: {learning_rate: 3e-5}}
+  - {when: {size: 410m, start: fine-tuned, task: mul}, set: {learning_rate: 3e-5}}
 # With their gradients and optimizer, these take 110 and 190 GB.
 fsdp_for: {size: [6.9b, 12b]}

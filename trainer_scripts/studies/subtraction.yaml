@@ -1,7 +1,7 @@
 description: Does subtraction follow addition (App. B)? Scaled down to 1-5 digits
 settings: {recipe: numerals-small, learning_rate: 5e-3}
 grid:
-  operation: [add, sub]
+  task: [add, sub]
   base: [10, 100, 1000]
   seed: [0, 1, 2]
 # The choices of `rates` for addition.

@@ -1,3 +1,9 @@
 description: A one-layer 5 x 5 model tested on 5 x 1, scaled down
-extends: transfer-paper
-settings: {recipe: mul5x1-fast, curve_steps: null, max_eval_samples: 5000}
+extends: masks
+by_place: false
+also_test_on:
+  5x1: {mask: "0000d"}
+# The model with the mask 0000d has learnt 5 x 1 alone, and is the control.
+grid:
+  mask: ["0000d", ddddd]
+  reverse: [false, true]

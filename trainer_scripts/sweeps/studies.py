@@ -9,6 +9,7 @@ from typing import Any
 
 from numeral_arith.dataset_builder.tasks.user_functions import reference_to
 from numeral_arith.errors import InputError, unknown
+from numeral_arith.files import user_path
 from numeral_arith.trainer_scripts.settings.groups import NAME_PARTS
 from numeral_arith.trainer_scripts.settings.names import annotation, check_names
 from numeral_arith.trainer_scripts.settings.values import typed
@@ -16,8 +17,6 @@ from numeral_arith.trainer_scripts.settings.yaml_files import plain, read_yaml
 from numeral_arith.trainer_scripts.sweeps.grids import Point, cells_of, matching, points_of
 
 STUDIES = Path(__file__).parents[1] / "studies"
-# Released studies that others have replaced. They run by name, but are not listed.
-_RETIRED = STUDIES / "retired"
 # What a study that is given as a dictionary is called.
 _UNNAMED = Path("study")
 _KEYS = {
@@ -28,19 +27,10 @@ _KEYS = {
     "adjust": list,
     "fsdp_for": dict,
     "without": list,
-    "choose": dict,
     "search": dict,
     "by_place": bool,
     "also_test_on": dict,
 }
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A search: take the first label on `axis` whose mean edit similarity is `within` this much of the best."""
-
-    axis: str
-    within: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -64,11 +54,11 @@ class Study:
     by_place: bool
     # Further test sets, by name: each is a change to the run's config name.
     also_test_on: dict[str, dict[str, Any]]
-    choose: Choice | None
     search: Search | None
     output_dir: str | None
     # The axes whose labels are names for groups of settings.
     named_axes: list[str]
+    choose = None
 
     @property
     def axes(self) -> list[str]:
@@ -118,10 +108,7 @@ def study_from(content: Mapping[str, Any], path: Path) -> Study:
     extra = {
         str(name): {part: typed(part, value) for part, value in changes.items()} for name, changes in extra.items()
     }
-    choice = _choice(plain(content["choose"]), list(points[0].labels), path) if content.get("choose") else None
     search = _search(content["search"], points, path) if content.get("search") else None
-    if search and choice:
-        raise InputError(f"{path} has both `choose` and `search`; keep one")
     description, by_place = str(content.get("description", "")), plain(content.get("by_place", False))
     return Study(
         path.stem,
@@ -130,22 +117,10 @@ def study_from(content: Mapping[str, Any], path: Path) -> Study:
         points,
         by_place,
         extra,
-        choice,
         search,
         output_dir and typed("output_dir", output_dir),
         [str(axis) for axis, values in content["grid"].items() if isinstance(values, dict)],
     )
-
-
-def _choice(content: dict[str, Any], axes: Sequence[str], path: Path) -> Choice:
-    try:
-        choice = Choice(**content)
-        within = abs(float(choice.within))
-    except (TypeError, ValueError):
-        raise InputError(f"`choose` in {path} must be like `{{axis: learning_rate, within: 0.01}}`") from None
-    if choice.axis not in axes:
-        raise unknown("axis", str(choice.axis), axes)
-    return Choice(choice.axis, within)
 
 
 def _search(content: dict[str, Any], points: Sequence[Point], path: Path) -> Search:
@@ -180,16 +155,13 @@ def _searched_labels(at: Any, points: Sequence[Point], path: Path) -> dict[str, 
 
 
 def _path_of(study: str) -> Path:
-    if study.endswith((".yaml", ".yml")):
-        return Path(study)
-    return _named(study)
+    return user_path(study) if Path(study).suffix.lower() in (".yaml", ".yml") else _named(study)
 
 
 def _named(study: str) -> Path:
-    paths = {path.stem: path for folder in (_RETIRED, STUDIES) for path in folder.glob("*.yaml")}
-    if study not in paths:
+    if study not in study_names():
         raise unknown("study", study, study_names())
-    return paths[study]
+    return STUDIES / f"{study}.yaml"
 
 
 def _extended(content: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from numeral_arith.trainer_scripts.sweeps.studies import study_from
 # Each budget's recipe, its tasks, and how often its search for a rate may widen.
 BUDGETS = {"quick": ("compare-quick", ("add",), 1), "large": ("compare-large", ("add", "mul"), 2)}
 _RATES = [5e-3, 1e-2]
-_CHOOSE_THE_TASK = {"task", "operation", "train_file", "dataset_config", "recipe"}
+_CHOOSE_THE_TASK = {"task", "train_file", "dataset_config", "recipe"}
 _OURS = {"digit_rule", "tokenizer_name", "base", "left", "reverse", "seed", "eval_splits"}
 
 

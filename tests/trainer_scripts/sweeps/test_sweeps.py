@@ -15,7 +15,6 @@ import pytest
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.analysis.reports.study_figure import study_figure
-from numeral_arith.analysis.study_rows import mark_choices
 from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
 from numeral_arith.trainer_scripts.models.shapes import model_config
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs
@@ -60,18 +59,6 @@ def test_the_420_runs_have_the_published_settings(tmp_path):
         assert not settings["use_muon"]
 
 
-@pytest.mark.parametrize(("within", "chosen"), [(0, [4, 1]), (0.05, [2, 1])])
-def test_a_search_chooses_for_each_base_over_its_seeds(study, within, chosen):
-    grid = {"max_steps": [1, 2, 4], "base": [10, 100], "seed": [0, 1]}
-    loaded = load_study(study(grid=grid, choose={"axis": "max_steps", "within": within}))
-    scores = [0.95, 0.1, 0.6, 0.6, 0.8, 0.8, 0.3, 0.3, 0.82, 0.82, 0.5, 0.5]
-    rows = [
-        point.labels | {"normalized_edit_similarity": score} for point, score in zip(loaded.points, scores, strict=True)
-    ]
-    mark_choices(loaded, rows)
-    assert {(row["base"], row["max_steps"]) for row in rows if row["chosen"]} == {(10, chosen[0]), (100, chosen[1])}
-
-
 def test_a_preview_costs_the_runs_whose_model_is_known(study):
     grid = {"model_name_or_path": ["tiny-gpt2", "./absent"], "max_steps": [8, 16]}
     short, long, unknown, _ = numeral_arith.sweep(study(grid=grid), init="scratch", dry_run=True)
@@ -82,8 +69,9 @@ def test_a_preview_costs_the_runs_whose_model_is_known(study):
 
 
 def test_the_authors_width_is_rounded_down_to_the_heads(tmp_path):
-    jobs = plan_jobs(load_study("heads-paper"), tmp_path, {})
-    assert [model_config(job.settings.model).hidden_size for job in jobs[::2]] == [512, 512, 510, 512, 510, 510]
+    study = load_study({"settings": {"recipe": "mul5x1-paper"}, "grid": {"num_attention_heads": range(1, 7)}})
+    jobs = plan_jobs(study, tmp_path, {})
+    assert [model_config(job.settings.model).hidden_size for job in jobs] == [512, 512, 510, 512, 510, 510]
 
 
 def test_a_sweep_trains_each_run_once_and_never_reuses_other_settings(study):
@@ -133,7 +121,6 @@ def test_places_and_further_test_sets(study):
         ({"grid": {"seed": [1]}, "extends": "hedas"}, "did you mean 'heads'"),
         ({"grid": {"seed": [1]}, "adjust": [{"when": {"seed": 2}, "set": {}}]}, "unknown label of seed '2'"),
         ({"grid": {"seed": [1]}, "adjust": [{"seed": 1}]}, "each entry of `adjust`"),
-        ({"grid": {"seed": [1]}, "choose": {"axis": "sed"}}, "did you mean 'seed'"),
         ({"grid": {"seed": [1]}, "search": {"setting": "learning_rate", "values": [1, 2]}}, "must include validation"),
         ({"grid": {"seed": [1]}, "search": {"setting": "learning_rate", "values": [1]}}, "two or more positive"),
         ({"grid": {"seed": [1]}, "search": {"setting": "max_steps", "values": [1, 2]}}, "a decimal setting"),
@@ -150,7 +137,6 @@ def test_places_and_further_test_sets(study):
             "leaves no run at .* to search for .*'base': 100",
         ),
         ({"grid": {"seed": [1]}, "without": [{"seed": 1}]}, "leaves no run"),
-        ({"grid": {"max_steps": [1]}, "choose": {"axis": "max_steps"}}, "must start with validation"),
     ],
 )
 def test_a_bad_study_is_refused_before_any_training(study, content, cause):
@@ -166,9 +152,10 @@ def test_rules_may_name_labels_that_without_leaves_out():
     assert settings == [{"base": 10, "seed": 0}, {"base": 10, "seed": 1, "max_steps": 3}]
 
 
-def test_a_retired_study_is_not_listed_but_can_be_run_and_extended():
-    assert "ten-digits" not in study_names()
-    assert load_study({"extends": "ten-digits"}).points == load_study("ten-digits").points
+@pytest.mark.parametrize("name", ["mine.YAML", "mine.Yml"])
+def test_a_study_s_suffix_may_have_capitals(tmp_path, name):
+    (tmp_path / name).write_text("grid: {seed: [3, 4]}")
+    assert load_study(tmp_path / name).axes == ["seed"]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +179,7 @@ def test_our_stored_scores_stand_in_for_a_study_s_runs(name, archive, tables, tm
 
 def test_the_command_lists_and_previews(cli):
     assert all(name in cli("sweep", "--list")[1] for name in study_names())
-    code, out, _ = cli("sweep", "refinements", "--dry-run", "--max_steps", 10)
+    code, out, _ = cli("sweep", "simple-share", "--dry-run", "--max_steps", 10)
     assert code == 0 and out.count(" 640 ") == 8
 
 
@@ -255,7 +242,7 @@ def test_workers_ignore_ctrl_c_when_their_sweep_does(study):
     assert len(find_runs(Path("runs"))) == 2
 
 
-@pytest.mark.parametrize(("name", "joined"), [("fine-tune-rates", True), ("subtraction", False)])
+@pytest.mark.parametrize(("name", "joined"), [("numerals-42", True), ("subtraction", False)])
 def test_a_figure_joins_points_only_along_numbers(name, joined):
     study = load_study(name)
     scores = {"split": "test", "exact_match_accuracy": 0.5, "normalized_edit_similarity": 0.5}
@@ -266,11 +253,10 @@ def test_a_figure_joins_points_only_along_numbers(name, joined):
     assert len({tuple(line.get_transform().transform(line.get_xydata()[0])) for line in lines}) == 3
 
 
-@pytest.mark.parametrize(("name", "runs"), [("numerals-paper", 168), ("rates-paper", 120)])
-def test_the_largest_models_are_sharded_wherever_there_are_ranks(tmp_path, name, runs):
-    jobs = plan_jobs(load_study(name), tmp_path, {}, elsewhere=True)
+def test_the_largest_models_are_sharded_wherever_there_are_ranks(tmp_path):
+    jobs = plan_jobs(load_study("numerals-paper"), tmp_path, {}, elsewhere=True)
     sharded = [job for job in jobs if job.on_ranks(8).settings.training.get("fsdp")]
-    assert len(sharded) == runs and {job.settings.model.model_name_or_path[-3:] for job in sharded} == {".9b", "12b"}
+    assert len(sharded) == 168 and {job.settings.model.model_name_or_path[-3:] for job in sharded} == {".9b", "12b"}
     assert all(job.on_ranks(1) == job and job.on_ranks(8).folder == job.folder for job in jobs)
 
 

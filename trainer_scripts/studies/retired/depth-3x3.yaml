@@ -1,5 +1,0 @@
-description: Depth (Table 6), scaled down to 3 x 3
-settings: {recipe: mul3x3-small, max_eval_samples: 10000}
-grid:
-  num_hidden_layers: [1, 2, 4]
-  reverse: [false, true]
