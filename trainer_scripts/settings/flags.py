@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, HELP
-from numeral_arith.trainer_scripts.settings.names import annotation, check_names, training_annotations
+from numeral_arith.trainer_scripts.settings.names import check_names, kind_of, training_kinds
 from numeral_arith.trainer_scripts.settings.sources import merged
 from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 
@@ -38,20 +38,22 @@ def as_command(settings: Mapping[str, Any]) -> str:
     for name, value in settings.items():
         if name != "content_hashes" and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)):
             items = value if isinstance(value, list) else [value]
-            words += [f"--{name}", *(item if isinstance(item, str) else json.dumps(item) for item in items)]
+            texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
+            # By itself, a value that starts with a hyphen would be read as a flag.
+            is_joined = len(texts) == 1 and texts[0].startswith("-")
+            words += [f"--{name}={texts[0]}"] if is_joined else [f"--{name}", *texts]
     return shlex.join(words)
 
 
 def _parser() -> _Parser:
     """It only finds each flag's words, and reports those that were given. `values.py` reads them."""
     parser = _Parser(allow_abbrev=False, add_help=False, argument_default=argparse.SUPPRESS)
-    for name in ("recipe", *HELP, *training_annotations()):
-        spellings, kind = list(dict.fromkeys([name, name.replace("_", "-")])), annotation(name)
+    for name in ("recipe", *HELP, *training_kinds()):
+        spellings, kind = list(dict.fromkeys([name, name.replace("_", "-")])), kind_of(name)
         flags = [f"--{spelling}" for spelling in spellings]
-        if name == "fsdp" or ("bool" in kind and "dict" not in kind):
+        if bool in kind.types and dict not in kind.types:
             parser.add_argument(*flags, nargs="?", const=True)
             parser.add_argument(f"--no_{name}", f"--no-{spellings[-1]}", dest=name, action="store_false")
         else:
-            is_list = name == "debug" or kind.startswith("list")
-            parser.add_argument(*flags, nargs="+" if is_list else None)
+            parser.add_argument(*flags, nargs="+" if kind.is_list else None)
     return parser

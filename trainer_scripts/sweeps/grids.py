@@ -9,7 +9,7 @@ from typing import Any
 
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.metrics.summary import GREATER_IS_BETTER
-from numeral_arith.trainer_scripts.settings.names import annotation, check_names
+from numeral_arith.trainer_scripts.settings.names import check_names, kind_of
 from numeral_arith.trainer_scripts.settings.sources import RIVALS
 from numeral_arith.trainer_scripts.settings.yaml_files import plain
 
@@ -121,11 +121,11 @@ def _choices(axis: str, values: Any) -> list[tuple[Any, Mapping[str, Any]]]:
         raise InputError(f"the axis `{axis}` has the name of a score; rename it")
     if values and isinstance(values, list):
         check_names([axis])
-        if "float" in annotation(axis) and any(getattr(value, "may_be_decimals", False) for value in values):
+        if float in kind_of(axis).types and any(getattr(value, "may_be_decimals", False) for value in values):
             raise InputError(
                 f"the axis `{axis}` seems to have decimal commas; write points, and a space after each comma"
             )
-        labels = [_label(value, is_text=annotation(axis).startswith(("str", "<class 'str"))) for value in values]
+        labels = [_label(value, is_text=kind_of(axis).types[:1] == (str,)) for value in values]
         if repeated := [label for index, label in enumerate(labels) if label in labels[:index]]:
             raise InputError(f"the axis `{axis}` has {repeated[0]} twice")
         return [(label, {axis: value}) for label, value in zip(labels, values, strict=True)]

@@ -11,7 +11,7 @@ from numeral_arith.dataset_builder.tasks.user_functions import reference_to
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import user_path
 from numeral_arith.trainer_scripts.settings.groups import NAME_PARTS
-from numeral_arith.trainer_scripts.settings.names import annotation, check_names
+from numeral_arith.trainer_scripts.settings.names import check_names, kind_of
 from numeral_arith.trainer_scripts.settings.values import typed
 from numeral_arith.trainer_scripts.settings.yaml_files import plain, read_yaml
 from numeral_arith.trainer_scripts.sweeps.grids import Point, cells_of, matching, points_of
@@ -58,7 +58,6 @@ class Study:
     output_dir: str | None
     # The axes whose labels are names for groups of settings.
     named_axes: list[str]
-    choose = None
 
     @property
     def axes(self) -> list[str]:
@@ -131,7 +130,8 @@ def _search(content: dict[str, Any], points: Sequence[Point], path: Path) -> Sea
     except (TypeError, ValueError):
         raise InputError(f"`search` in {path} must be like {example}") from None
     check_names([search.setting])
-    if "float" not in annotation(search.setting) or len(search.values) < 2 or search.values[0] <= 0 or search.widen < 0:
+    is_decimal = float in kind_of(search.setting).types
+    if not is_decimal or len(search.values) < 2 or search.values[0] <= 0 or search.widen < 0:
         raise InputError(f"`search` in {path} needs two or more positive values of a decimal setting, as in {example}")
     if any(search.setting in point.settings for point in points):
         raise InputError(f"{path} searches {search.setting}, so its `grid` and `adjust` cannot set it")
