@@ -96,15 +96,15 @@ class CorpusConfig:
             fault = f"the largest size is 2p{MAX_SCALE}; `stream` has no limit"
         elif self.longest > MAX_DIGITS or min(widths or [self.longest]) < 1:
             fault = f"operands have 1 to {MAX_DIGITS:,} digits"
-        elif self.task == FILE and (widths or self.nomirror or self.longest != DEFAULT_LONGEST):
-            fault = "a file's problems are taken as they are, without --longest, --widths or --nomirror"
+        elif self.task == FILE and (widths or self.longest != DEFAULT_LONGEST):
+            fault = "a file's problems are taken as they are, without --longest or --widths"
         elif widths is None and (self.mask or self.simple_percent):
             fault = "masks and simple samples need fixed widths, such as _5x5"
         elif widths and self.mask and (len(self.mask) != widths[1] or "d" not in self.mask):
             fault = f"the mask needs {widths[1]} characters and a d, such as _mask{'d'.zfill(widths[1])}"
         elif self.simple_percent > 100:
             fault = "the simple share is a percentage, so at most _simple100"
-        elif self.numerals.left and self.numerals.base > 10 and not self.numerals.is_format_1:
+        elif self.numerals.left and self.numerals.base > 10 and not self.numerals.is_simple:
             fault = "_padops, _revops and _scratchpad go by place value, which groups from the left do not keep"
         elif self.numerals.scratchpad and self.task == FILE:
             fault = "a file holds no steps for a scratchpad; use a --task that yields them"
@@ -130,6 +130,11 @@ class CorpusConfig:
     @property
     def train_rows(self) -> int | None:
         return None if self.scale is None else 2**self.scale
+
+    @property
+    def tried_digits(self) -> int:
+        """The longest operands on which a user's task may be tried. Longer ones than the run's could take for ever."""
+        return 2 if self.task == FILE else min(self.numerals.widths or [self.longest])
 
     @property
     def is_stream(self) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
@@ -23,7 +23,7 @@ from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
 from numeral_arith.dataset_builder.sources.sampled_grid import SampledGrid
 from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
 from numeral_arith.dataset_builder.tasks.task import Task
-from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName, name_in_config, task_named
 from numeral_arith.errors import InputError, unknown
 
 _TABLE_ROWS = 2**15
@@ -58,9 +58,8 @@ class Corpus:
         if symbols is None:
             symbols = symbols_of(self.task)
         self.numerals: Numerals = replace(config.numerals, symbols=symbols)
-        self._source = self._source_with(mix or TrainingMix())
-        self._seen: Callable[[int | None], Problems] | None = None
-        self.train_rows = config.train_rows or (self._source.capacity if config.task == FILE else None)
+        self.source = self._source_with(mix or TrainingMix())
+        self.train_rows = config.train_rows or (self.source.capacity if config.task == FILE else None)
         if config.numerals.scratchpad and self.task.solve and not self.task.steps:
             raise InputError(
                 f"--scratchpad needs steps, and {self.task.noun} has none; mul and sum3 have, and so has a function "
@@ -82,37 +81,30 @@ class Corpus:
             generated = FixedWidth(widths, config.mask, config.simple_percent, self.seed, config.nomirror, mix)
         elif count == 2 and config.longest <= INT64_DIGITS:
             generated = LengthGrid(config.longest, self.seed, config.nomirror, self.task.by_one_digit)
-        elif config.nomirror:
-            raise InputError(f"_nomirror needs two operands of at most {INT64_DIGITS} digits, or fixed widths")
         else:
             generated = SampledGrid(count, config.longest, self.seed)
         return generated if generated and not self.given else GivenProblems(self.given, generated)
 
     def _check_size(self) -> None:
-        rows, capacity, name = self.config.train_rows or 0, self._source.capacity, self.config.name
+        rows, capacity, name = self.config.train_rows or 0, self.source.capacity, self.config.name
         if rows > capacity:
             scale = capacity.bit_length() - 1
             raise InputError(
                 f"config {name!r} is impossible: only {capacity:,} problems exist for it to train on; "
                 f"try {replace(self.config, scale=scale).name!r} (--scale {scale})"
+                + (", or --nomirror false to train on mirrors of the held-out ones too" if self.config.nomirror else "")
             )
         if rows * self.prompt_size > _MAX_STORED_DIGITS:
             raise InputError(f"config {name!r} would not fit in memory; use fewer rows, or --scale stream")
 
     def with_mix(self, mix: TrainingMix) -> "Corpus":
         other = copy(self)
-        other._source = self._source_with(mix)
+        other.source = self._source_with(mix)
         return other
 
     def with_numerals(self, numerals: Numerals) -> "Corpus":
         other = copy(self)
         other.numerals = numerals
-        return other
-
-    def with_train(self, seen: Callable[[int | None], Problems]) -> "Corpus":
-        """The same corpus, with `seen(limit)` as its `train`."""
-        other = copy(self)
-        other._seen = seen
         return other
 
     @cached_property
@@ -130,7 +122,7 @@ class Corpus:
     @property
     def fingerprint(self) -> str:
         """A hash of the code that makes the rows, the user's included."""
-        own = f"{self.task.source_hash}/{self.task.noun}"
+        own = f"{self.task.source_hash}/{self.task.answers_hash}/{self.task.noun}"
         return hashlib.sha256(f"{code_fingerprint()}/{own}".encode()).hexdigest()[:16]
 
     def rows_at_once(self, short_rows: int) -> int:
@@ -146,7 +138,7 @@ class Corpus:
     @property
     def splits(self) -> list[str]:
         """The splits that have an end, and any rows."""
-        return (["train"] if self.train_rows else []) + self._source.held_out_splits
+        return (["train"] if self.train_rows else []) + self.source.held_out_splits
 
     def check_split(self, split: str) -> None:
         if split not in ("train", *self.splits):
@@ -163,17 +155,15 @@ class Corpus:
         """A split, or its first `limit` rows."""
         self.check_split(split)
         if split != "train":
-            return self.solved(self._source.held_out(split, limit))
-        if self._seen:
-            return self._seen(limit)
+            return self.solved(self.source.held_out(split, limit))
         if self.train_rows:
-            return self.solved(self._source.train(min(self.train_rows, limit or self.train_rows)))
+            return self.solved(self.source.train(min(self.train_rows, limit or self.train_rows)))
         if limit is None:
             raise InputError(f"the training split of {self.config.name} has no end; set --max_eval_samples")
         return self.stream(0, limit)
 
     def stream(self, start: int, stop: int) -> Problems:
-        return self.solved(self._source.stream(start, stop))
+        return self.solved(self.source.stream(start, stop))
 
     def solved(self, problems: Problems) -> Problems:
         """With their answers, unless column arithmetic will give those faster than they can be stored."""
@@ -201,7 +191,7 @@ class Corpus:
     def encode(self, problems: Problems) -> Rows:
         numerals, on_paper = self.numerals, self.task.on_paper
         numerals.check_fits(problems)
-        if isinstance(numerals, NumeralFormat) and numerals.is_format_1 and self._is_done_in_columns(problems):
+        if isinstance(numerals, NumeralFormat) and numerals.is_simple and self._is_done_in_columns(problems):
             return numerals.encode_columns(problems, self.task)
         answer_width = on_paper.answer_width(*numerals.widths) if on_paper and numerals.widths else 0
         prompts, answers = self._padded_prompts(problems), self._answers(problems).to_pylist()
@@ -282,8 +272,8 @@ def corpus_for(name: str, seed: int, task: TaskName | None) -> Corpus:
     """A config's corpus, with `task` in place of its own if there is one."""
     if task is None:
         return Corpus(name, seed)
-    loaded = task_named(task)
-    return Corpus(renamed(name, {"operation": loaded.name}), seed, task=loaded)
+    name = renamed(name, {"operation": name_in_config(task)})
+    return Corpus(name, seed, task=task_named(task, CorpusConfig.parse(name).tried_digits))
 
 
 def count_mirrors(test: Problems, train: Problems) -> int:

@@ -10,7 +10,7 @@ from numeral_arith.dataset_builder.configs import FILE, CorpusConfig
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, symbols_in
-from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed, make_key
 from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
 from numeral_arith.dataset_builder.sources.problem_files import ProblemFile, read_problem_file
@@ -34,10 +34,12 @@ def corpus_with_files(
         generated = Corpus(name, seed, mix, task)
         given = {split: problems_for(generated, file) for split, file in files.items()}
         return Corpus(name, seed, mix, task, given)
-    task, numerals = task or _task_in(files["train"]), CorpusConfig.parse(name).numerals
-    given = {split: _as_written(file, task, numerals) for split, file in files.items()}
+    task, config = task or _task_in(files["train"]), CorpusConfig.parse(name)
+    given = {split: _as_written(file, task, config.numerals) for split, file in files.items()}
     missing = [split for split in ("test", *["validation"] * wants_validation) if split not in given]
-    given |= _held_out(given["train"], missing, seed, paths["train"])
+    if task.name == FILE:
+        task = replace(task, commutes=_commutes(given["train"]))
+    given |= _held_out(given, missing, seed, paths["train"], config.nomirror and task.commutes)
     symbols = symbols_in(prompt for own in given.values() for prompt in _prompts(own))
     return Corpus(name, seed, mix, task, given, symbols)
 
@@ -62,7 +64,9 @@ def typed_problems(corpus: Corpus, texts: list[str]) -> Problems:
     """Problems to answer. Where we do not know an answer, 0 stands in for it."""
     if corpus.config.task != FILE:
         problems = parse_problems(texts, corpus.task)
-        return problems if corpus.task.on_paper else replace(problems, answers=np.full(len(texts), "0", object))
+        if corpus.task.solve:
+            return corpus.solved(problems)
+        return replace(problems, answers=np.full(len(texts), "0", object))
     prompts = []
     for text in texts:
         prompt = as_prompt(text)
@@ -136,18 +140,34 @@ def _task_in(file: ProblemFile) -> Task:
     return Task(FILE, "the problems of a file", form, None)
 
 
-def _held_out(train: Problems, splits: list[str], seed: int, path: str) -> dict[str, Problems]:
-    """Shuffle the rows, and set a share aside for each of `splits`. Rows with one prompt stay on one side."""
-    train = train[hashed(make_key("file", seed), np.arange(len(train))).argsort()]
-    prompts = _prompts(train)
-    ranks = {prompt: rank for rank, prompt in enumerate(sorted(set(prompts), key=lambda text: make_key(seed, text)))}
-    if len(ranks) <= len(splits):
-        raise InputError(f"{path} has only {len(ranks)} distinct problems, too few to hold some out; give --test_file")
-    size = min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(ranks))))
-    shares = np.array([ranks[prompt] for prompt in prompts]) // size
-    return {split: train[shares == index] for index, split in enumerate(splits)} | {
-        "train": train[shares >= len(splits)]
-    }
+def _commutes(problems: Problems) -> bool:
+    """Whether rows that differ only in the order of their numbers always have one answer."""
+    assert problems.answers is not None
+    answers: dict[str, str] = {}
+    pairs = zip(map(in_any_order, _prompts(problems)), problems.answers, strict=True)
+    return all(answers.setdefault(prompt, answer) == answer for prompt, answer in pairs)
+
+
+def _held_out(
+    given: Mapping[str, Problems], splits: list[str], seed: int, path: str, with_mirrors: bool
+) -> dict[str, Problems]:
+    """Shuffle the training rows, and set a share aside for each of `splits`. Rows with one prompt stay on one side."""
+    train = given["train"][hashed(make_key("file", seed), np.arange(len(given["train"]))).argsort()]
+    side_of = in_any_order if with_mirrors else str
+    prompts = list(map(side_of, _prompts(train)))
+    # Otherwise settings would be chosen on test rows.
+    taken = {side_of(prompt) for split, own in given.items() if split != "train" for prompt in _prompts(own)}
+    free = sorted(set(prompts) - taken, key=lambda text: make_key(seed, text))
+    if splits and len(free) <= len(splits):
+        which = "that are not in your other file" if taken else "in all"
+        raise InputError(
+            f"{path} has only {len(free)} distinct problems {which}, too few to hold some out; give --{splits[0]}_file"
+        )
+    size = min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(free))))
+    share_of = {prompt: rank // size for rank, prompt in enumerate(free)}
+    shares = np.array([share_of.get(prompt, len(splits)) for prompt in prompts])
+    held_out = {split: train[shares == index] for index, split in enumerate(splits)}
+    return held_out | {"train": train[shares >= len(splits)]}
 
 
 def _prompts(problems: Problems) -> list[str]:

@@ -12,6 +12,7 @@ from numeral_arith.dataset_builder.digits import INT64_DIGITS, digit_counts
 from numeral_arith.dataset_builder.randomness import Ints
 
 Texts = NDArray[np.object_]
+_SIGNED_NUMBER = re.compile("((?<![0-9)])-?[0-9]+|[0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,16 @@ class Problems:
 
     def longest(self) -> int:
         return int(np.maximum(*self.digits()).max(initial=0))
+
+
+def in_any_order(prompt: str) -> str:
+    """The same text for a prompt and all its mirrors: those with the same numbers in another order.
+
+    >>> in_any_order("7*-5=") == in_any_order("-5*7=") != in_any_order("-7*5=")
+    True
+    """
+    pieces = _SIGNED_NUMBER.split(prompt)
+    return "\0".join([*pieces[::2], *sorted(pieces[1::2])])
 
 
 def operand_names(count: int) -> list[str]:

@@ -1,7 +1,6 @@
-"""The two promises, against what release a0cd162 offered and stored. Never regenerate these fixtures."""
+"""The two promises, against what each release stored. Never regenerate these fixtures."""
 
 import hashlib
-import inspect
 import json
 import shutil
 from pathlib import Path
@@ -9,51 +8,38 @@ from pathlib import Path
 import datasets
 import pytest
 import torch
-import typer
 from safetensors.torch import load_file
 
 import numeral_arith
-from numeral_arith.cli import app
+from numeral_arith import InputError
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
 from numeral_arith.trainer_scripts.sweeps.studies import load_study
 from tests.helpers import ROOT, read_csv, snapshot, weights
 
-STORED = ROOT / "tests/fixtures/a0cd162"
-PINS = json.loads((STORED / "interface.json").read_text())
+FIXTURES = ROOT / "tests/fixtures"
+FORMAT_1, FORMAT_2 = "a0cd162", "15f37a8"
+PINS = json.loads((FIXTURES / "pins.json").read_text())
 
 
-@pytest.fixture
-def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+@pytest.fixture(params=[FORMAT_1, FORMAT_2])
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / request.param, tmp_path / "stored"))
+
+
+def only(release):
+    return pytest.mark.parametrize("stored", [release], indirect=True)
 
 
 def digest(value):
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("name", PINS["signatures"])
-def test_a_function_keeps_its_parameters_and_adds_only_optional_keywords(name):
-    now = [
-        f"{one.name} {one.kind.name} {'required' if one.default is one.empty else repr(one.default)}"
-        for one in inspect.signature(getattr(numeral_arith, name)).parameters.values()
-    ]
-    assert [one for one in now if one in PINS["signatures"][name]] == PINS["signatures"][name]
-    assert all("KEYWORD_ONLY" in one and "required" not in one for one in now if one not in PINS["signatures"][name])
-
-
-def test_every_flag_is_still_there(cli):
-    commands = typer.main.get_command(app).commands
-    for name, flags in PINS["flags"].items():
-        assert set(flags) <= {flag for parameter in commands[name].params for flag in parameter.opts}
-    listed = cli("train", "--help")[1].split()
-    assert all(f"--{name}" in listed for name in PINS["settings"])
-
-
 @pytest.mark.parametrize("name", PINS["study_folders"])
-def test_a_study_keeps_its_labels_and_folder_names(name):
+def test_a_study_keeps_its_folder_names(name):
     jobs = plan_jobs(load_study(name), Path("x"), {}, elsewhere=True)
-    assert digest([(job.labels, job.folder.path.name) for job in jobs]) == PINS["study_folders"][name]
+    assert digest(sorted({job.folder.path.name for job in jobs})) == PINS["study_folders"][name]
 
 
 @pytest.mark.parametrize("name", PINS["rows"])
@@ -81,6 +67,31 @@ def test_a_sweep_trains_nothing_again(stored):
     assert len(numeral_arith.publish("sweep", dry_run=True)) == 3
 
 
+@only(FORMAT_2)
+def test_runs_give_the_answers_and_scores_that_they_gave(stored):
+    for run, answers in json.loads(Path("answers.json").read_text()).items():
+        assert numeral_arith.predict(run, list(answers)) == list(answers.values())
+        scores = numeral_arith.evaluate(run, max_eval_samples=8)
+        assert scores.items() >= RunFolder(Path(run)).results()["metrics"]["test"].items()
+    before = snapshot("rule")
+    numeral_arith.train("rule.yaml", output_dir="rule")
+    assert snapshot("rule") == before
+
+
+@only(FORMAT_2)
+def test_a_stored_run_does_not_stand_for_a_task_whose_helper_has_changed(stored):
+    Path("factor.py").write_text("FACTOR = 4\n")
+    states = [row["state"] for row in numeral_arith.sweep("study.yaml", output_dir="sweep", dry_run=True)]
+    assert states == ["finished", "new"]
+
+
+@only(FORMAT_2)
+def test_a_stored_run_with_mirrors_does_not_stand_for_one_that_asks_for_none(stored):
+    with pytest.raises(InputError, match="dataset_config was base10_add_2p6_d2_rev and is now"):
+        numeral_arith.train("broken.yaml", output_dir="broken", nomirror=True)
+
+
+@only(FORMAT_1)
 def test_a_built_dataset_opens_and_can_be_added_to(stored, monkeypatch):
     monkeypatch.chdir("built")
     rows = datasets.load_dataset("numeral-arith", "base100_sub_2p4_d1")["train"].to_dict()

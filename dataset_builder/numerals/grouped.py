@@ -26,8 +26,6 @@ BASES = (10, 100, 1000)
 _PIECES = re.compile("[0-9]+|[^0-9]")
 # Ids are int16.
 _MAX_SYMBOLS = 30_000
-# A reader of format 1 knows none of these.
-_FORMAT_2 = ("reverse_operands", "pad_operands", "scratchpad")
 
 
 @dataclass(frozen=True)
@@ -79,9 +77,9 @@ class NumeralFormat(Numerals):
         return self.id_of(SYMBOLS[0])
 
     @property
-    def is_format_1(self) -> bool:
-        """Whether the first release can write this format. `encode_columns` writes no other."""
-        return not any(getattr(self, name) for name in _FORMAT_2)
+    def is_simple(self) -> bool:
+        """Whether operands are written as they are, with no steps after them. `encode_columns` writes no other."""
+        return not (self.reverse_operands or self.pad_operands or self.scratchpad)
 
     def id_of(self, symbol: str) -> int:
         return self._ids[symbol]
@@ -187,7 +185,7 @@ class NumeralFormat(Numerals):
         return str(self.texts(self.encode_texts([prompt], ["0"]))[0][0].as_py())
 
     def stored(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value or name not in _FORMAT_2}
+        return asdict(self)
 
     def are_exact(self, outputs: Tokens, answers: Tokens) -> NDArray[np.bool_]:
         outputs, answers = self._without_steps(outputs), self._without_steps(answers)

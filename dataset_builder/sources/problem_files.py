@@ -147,8 +147,8 @@ def _prompt(cell: Cell) -> str:
         raise InputError("is not one problem with a number in it")
     if len(cell) > MAX_DIGITS and _TOO_LONG.search(cell):
         raise InputError(f"has over {MAX_DIGITS:,} digits in a row, the limit for an operand")
-    if re.search("[\0\ufffd\ud800-\udfff]", cell):
-        raise InputError("holds a damaged character; save the file as UTF-8")
+    if re.search("[\ud800-\udfff]", cell):
+        raise InputError("holds half of a character, which JSON allows but no tokenizer takes")
     return cell
 
 

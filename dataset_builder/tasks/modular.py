@@ -7,4 +7,6 @@ def modulo(task: Task, modulus: int) -> Task:
     solve = task.solve
     assert solve is not None
     name, noun = f"mod{task.name}{modulus}", f"{task.noun} modulo {modulus}"
-    return Task(name, noun, task.prompt, lambda a, b: solve(a, b) % modulus, may_be_negative=False)
+    return Task(
+        name, noun, task.prompt, lambda a, b: solve(a, b) % modulus, may_be_negative=False, commutes=task.commutes
+    )

@@ -37,5 +37,14 @@ def _partial_products(operands: Sequence[str], token_digits: int) -> Steps:
 
 
 _ON_PAPER = OnPaper(_products, _columns, operator.add)
-TASK = Task("mul", "multiplication", "{}*{}=", operator.mul, _ON_PAPER, may_be_negative=False, steps=_partial_products)
+TASK = Task(
+    "mul",
+    "multiplication",
+    "{}*{}=",
+    operator.mul,
+    _ON_PAPER,
+    may_be_negative=False,
+    commutes=True,
+    steps=_partial_products,
+)
 BY_ONE_DIGIT = replace(TASK, name="muldigit", noun="multiplication by one digit", steps=None, by_one_digit=True)

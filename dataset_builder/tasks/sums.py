@@ -21,5 +21,6 @@ def sum_of(count: int) -> Task:
         "+".join(["{}"] * count) + "=",
         lambda *operands: sum(operands),
         may_be_negative=False,
+        commutes=True,
         steps=_running_sums,
     )

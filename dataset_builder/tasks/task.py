@@ -32,8 +32,11 @@ class Task:
     on_paper: OnPaper | None = None
     takes_zero: bool = True
     may_be_negative: bool = True
-    # A hash of the file that defines a user's task.
+    # Whether the order of the operands makes no difference to the answer.
+    commutes: bool = False
+    # For a user's task: hashes of its files, and of its answers to a fixed sample of problems.
     source_hash: str = ""
+    answers_hash: str = ""
     # Given the operands as the prompt has them, padding included, and the digits in a token.
     steps: Callable[[Sequence[str], int], Steps] | None = None
     # Whether the second operand always has one digit.
@@ -72,7 +75,7 @@ class Task:
     def _explaining(self, operands: Sequence[int | str]) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             fault = error if isinstance(error, _Unusable) else f"raised {type(error).__name__}: {first_line(error)}"
             raise InputError(f"{self.noun}({shortened(', '.join(map(str, operands)))}) {fault}") from None
 

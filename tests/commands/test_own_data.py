@@ -37,8 +37,8 @@ def test_a_model_learns_a_file_with_symbols_of_its_own_and_opens_without_it(capl
     results = numeral_arith.train(**values, output_dir="run")
     assert "10 of the 100 rows of --train_file are held out as test" in caplog.text
     assert results["metrics"]["train"]["exact_match_accuracy"] > 0.9 and results["overlap"] == {"test": 0}
-    assert numeral_arith.evaluate("run", test_file="maxima.csv")["overlap"] == 90
-    Path("maxima.csv").unlink()
+    Path("maxima.csv").rename("moved.csv")
+    assert numeral_arith.evaluate("run", test_file="moved.csv")["overlap"] == 90
     assert numeral_arith.evaluate("run").items() >= results["metrics"]["test"].items()
     row = RunFolder(Path("run")).predictions("train").to_pylist()[0]
     assert (
@@ -79,25 +79,9 @@ def test_how_a_row_is_written(text, task, row):
 def test_held_out_rows_share_no_prompt_with_training_even_where_rows_repeat():
     pd.concat([SUMS] * 3).to_csv("thrice.csv", index=False)
     splits = rows_of(train_file="thrice.csv", eval_splits="validation")
-    assert {split: len(rows) for split, rows in splits.items()} == {"train": 240, "test": 30, "validation": 30}
-    assert sum(len(set(rows)) for rows in splits.values()) == 100
+    assert sum(map(len, splits.values())) == 300 and all(20 < len(splits[own]) < 40 for own in ("test", "validation"))
+    assert sum(len({frozenset(prompt) for prompt, _ in rows}) for rows in splits.values()) == 55
     assert len(rows_of(train_file="sums.csv", scale=4)["train"]) == 16
-
-
-@pytest.mark.parametrize(
-    "source", [{"train_file": "sums.csv"}, {"scale": 5, "longest": 1}, {"widths": "1x1", "scale": "stream"}]
-)
-def test_rows_on_both_sides_are_counted(caplog, source):
-    SUMS.to_csv("test.csv", index=False)
-    values = QUICK | source | {"test_file": "test.csv", "max_eval_samples": None, "max_steps": 200}
-    results = numeral_arith.train(**values | {"max_steps": 60}, output_dir="run")
-    count = results["overlap"]["test"]
-    assert {"train_file": count == 100, "scale": count == 32, "widths": 70 < count < 100}[next(iter(source))]
-    assert f"{count} of the 100 test problems also occur in training" in caplog.text
-    assert all(
-        "also occur in training" in page.read_text() for page in (Path("run/README.md"), numeral_arith.report("run"))
-    )
-    assert numeral_arith.evaluate("run").items() >= results["metrics"]["test"].items()
 
 
 def test_a_file_that_would_not_be_scored_is_named(caplog):

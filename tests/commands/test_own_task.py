@@ -163,9 +163,9 @@ def test_a_function_from_a_package_is_read_as_its_file_is_now(monkeypatch, tmp_p
     Path("own_package/tasks.py").write_text(source % "+")
     monkeypatch.syspath_prepend(tmp_path)
     function = importlib.import_module("own_package.tasks").f
-    for symbol in "+*":
+    for symbol, task in (("+", function), ("*", "own_package.tasks:f")):
         Path("own_package/tasks.py").write_text(source % symbol)
-        rows = numeral_arith.load_corpus("base10_add_2p3_d1", task=function)["train"]
+        rows = numeral_arith.load_corpus("base10_add_2p3_d1", task=task)["train"]
         assert all(int(row["answer"]) == eval(row["a"] + symbol + row["b"]) % 7 for row in rows)
     with pytest.raises(InputError, match="file of its own"):
         numeral_arith.train(task=lambda a, b: a)

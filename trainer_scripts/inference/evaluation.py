@@ -1,6 +1,5 @@
 """Decode problems and score the answers, one table row for each."""
 
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,38 +10,57 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.numerals.numerals import EOS
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
+from numeral_arith.dataset_builder.tasks.catalog import is_built_in
 from numeral_arith.metrics.summary import score_rows, summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
-
-logger = logging.getLogger(__name__)
+from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, divided, with_marks
 
 ROWS_A_LENGTH = 100
 # Bounds the memory that token matrices take.
 _CHUNK_ROWS = 2**18
+_MOST_SQUARED_ROOM = 2**13
 _TIMED_ROWS = 256
 _LONGEST_TIMED = 256
 
 
-def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems, room: int = 0) -> pa.Table:
+def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa.Table:
     """Each problem with the model's `output` as it wrote it, the `prediction` read from that, and every metric."""
     numerals, tables = corpus.numerals, []
     for part in corpus.chunks(problems, _CHUNK_ROWS):
         rows = corpus.encode(part)
-        # Wrong steps may take more tokens than the true ones, and still end in the right answer.
-        with_detours = (rows.lengths - rows.prompt_lengths) * 5 // 4 if numerals.scratchpad else 0
-        outputs = decode(rows, np.maximum(room, with_detours))
+        outputs = decode(rows, _room(corpus, part, rows, decode.model.generation_config.max_new_tokens))
         columns = corpus.columns(part)
         if part.prompts is not None or not corpus.task.on_paper:
             columns["prompt"] = pa.array(corpus.prompts(part), pa.string())
         columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
+        columns["cut_off"] = pa.array(~(outputs == numerals.id_of(EOS)).any(axis=1))
         if numerals.scratchpad and not corpus.lacks_steps:
             columns |= first_wrong_steps(numerals, outputs, rows.answers)
         scores = score_rows(columns["prediction"], columns["answer"], exact=numerals.are_exact(outputs, rows.answers))
         tables.append(pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True))))
     return pa.concat_tables(tables)
+
+
+def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int) -> Ints:
+    """The tokens that each output may have at least. It is the same whichever command asks.
+
+    Every command knows the true output of a built-in task. Not every one knows that of a user's task or file, so there
+    the room starts from the longest output that the run met, and grows with the operands.
+    """
+    room = rows.lengths - rows.prompt_lengths
+    if not is_built_in(corpus.config.task):
+        longer = np.maximum(1, np.maximum(*problems.digits()) / max(1, corpus.longest))
+        # There may be a step for each digit, each as long as the operands.
+        squared = np.minimum(trained_room * longer**2, _MOST_SQUARED_ROOM) if corpus.numerals.scratchpad else 0
+        room = np.maximum(room, np.maximum(trained_room * longer, squared).astype(np.int64))
+    # Wrong steps may take more tokens than the true ones, and still end in the right answer.
+    return room * 5 // 4 if corpus.numerals.scratchpad else room
 
 
 def shared_predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa.Table:
@@ -60,21 +78,34 @@ def problems_of_length(corpus: Corpus, digits: int, rows: int | None) -> Problem
     return corpus.solved(unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.seed))
 
 
+def scores_of(table: pa.Table) -> dict[str, Any]:
+    """An output that was cut off has had more room than the true one takes, so it counts as no answer."""
+    return summarize(table) | {"cut_off": int(table["cut_off"].to_numpy().sum())}
+
+
 def tables_by_length(
-    table_of: Callable[[Problems], pa.Table], corpus: Corpus, lengths: Sequence[int], rows: int | None, progress: bool
+    table_of: Callable[[Problems], pa.Table],
+    training: TrainingRows,
+    lengths: Sequence[int],
+    rows: int | None,
+    progress: bool,
 ) -> dict[int, pa.Table]:
-    """The longest goes first, so that a model that cannot take it is refused at once."""
-    shown = tqdm(sorted(lengths, reverse=True), "Lengths", unit="length", leave=False, disable=not progress or None)
-    return dict(sorted({digits: table_of(problems_of_length(corpus, digits, rows)) for digits in shown}.items()))
+    """With their marks. The longest goes first, so that a model that cannot take it is refused at once."""
+    tables = {}
+    for digits in tqdm(lengths[::-1], "Lengths", unit="length", leave=False, disable=not progress or None):
+        problems = problems_of_length(training.corpus, digits, rows)
+        tables[digits] = with_marks(table_of(problems), training.marks(problems))
+    return dict(sorted(tables.items()))
 
 
-def length_scores(tables: dict[int, pa.Table]) -> list[dict[str, Any]]:
-    return [{"digits": digits, **summarize(table)} for digits, table in tables.items()]
-
-
-def warn_of_overlap(count: int, rows: int, what: str) -> None:
-    if count:
-        logger.warning("%d of the %d %s also occur in training, so the score flatters the model", count, rows, what)
+def length_scores(tables: dict[int, pa.Table]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Those of the unseen problems, and those of the seen."""
+    parts = {digits: divided("", table) for digits, table in tables.items()}
+    unseen, seen = (
+        [{"digits": digits, **scores_of(own[name])} for digits, own in parts.items() if name in own]
+        for name in ("", SEEN)
+    )
+    return unseen, seen
 
 
 def decoding_cost(decode: Decoder, corpus: Corpus, problems: Problems) -> dict[str, float] | None:

@@ -16,15 +16,12 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.own_data import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
-from numeral_arith.errors import InputError, first_line, nearest
+from numeral_arith.errors import InputError, first_line, nearest, shortened
 from numeral_arith.files import expanded
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
-from numeral_arith.trainer_scripts.inference.evaluation import (
-    predictions_table,
-)
-from numeral_arith.trainer_scripts.machine import default_device, without_weight_bars
+from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
+from numeral_arith.trainer_scripts.machine import device_named, without_weight_bars
 from numeral_arith.trainer_scripts.models.loading import load_weights
-from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, find_runs
 from numeral_arith.trainer_scripts.runs.stored_corpus import StoredCorpus
 
@@ -39,13 +36,16 @@ class SavedModel:
 
     @classmethod
     def open(
-        cls, name: str | PathLike[str], task: TaskName | None = None, attention: str | None = None
+        cls,
+        name: str | PathLike[str],
+        task: TaskName | None = None,
+        attention: str | None = None,
+        device: str | None = None,
     ) -> "SavedModel":
         folder = _locate(expanded(name))
         stored = StoredCorpus.of(folder, task)
-        model = _weights_of(folder, attention).to(default_device())
-        room = model.generation_config.max_new_tokens if stored.corpus.lacks_steps else 0
-        return cls(folder, stored, Decoder(model, folder.run_settings().steps.shortcuts, None, True, room))
+        model = weights_of(folder, attention).to(device_named(device))
+        return cls(folder, stored, Decoder(model, folder.run_settings().steps.shortcuts, progress=True))
 
     @property
     def model(self) -> PreTrainedModel:
@@ -68,31 +68,27 @@ class SavedModel:
             )
         return Corpus(dataset_config, own.seed, task=own.task).with_numerals(own.numerals)
 
-    def count_trained(self, problems: Problems) -> int | None:
-        """How many of these occur in training, or None if the training rows cannot be had."""
-        if self.stored.lacking:
-            return None
-        settings, rows = self.folder.run_settings(), self.folder.results()["train"]["rows"]
-        return RowOrder(settings).count_trained(self.corpus, rows, problems)
 
-
-def predict(model: str | PathLike[str], problems: Iterable[str]) -> list[str | None]:
+def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str | None = None) -> list[str | None]:
     """Answer problems such as `12+23` with plain decimal strings, or None where the model wrote no number.
 
     >>> predict("results/mul5x5", ["55003*80002"])
     ['4400350006']
     """
-    saved = SavedModel.open(model)
+    saved = SavedModel.open(model, device=device)
     corpus = saved.corpus
     parsed = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     if not len(parsed):
         return []
-    # Without the true answer, an output gets the room that the longest one in training needed.
-    room = 0 if parsed.answers is None else saved.model.generation_config.max_new_tokens
-    answers = predictions_table(saved.decode, corpus, parsed, room)["prediction"].to_pylist()
+    table = saved.table(parsed)
+    for row in table.filter(table["cut_off"]).to_pylist()[:1]:
+        logger.warning(
+            "%d of the %d outputs did not end and were cut off, the first after %s characters: %s",
+            *(table["cut_off"].to_numpy().sum(), len(table), f"{len(row['output']):,}", shortened(row["output"])),
+        )
     if parsed.longest() > corpus.longest:
         logger.warning("This model has seen no operand of more than %d digits", corpus.longest)
-    return answers
+    return list(table["prediction"].to_pylist())
 
 
 def load_model(model: str | PathLike[str]) -> PreTrainedModel:
@@ -103,11 +99,11 @@ def load_model(model: str | PathLike[str]) -> PreTrainedModel:
     >>> load_model("results/add-long").config.positions
     'window'
     """
-    return _weights_of(_locate(expanded(model)), None)
+    return weights_of(_locate(expanded(model)))
 
 
 @without_weight_bars()
-def _weights_of(folder: RunFolder, attention: str | None) -> PreTrainedModel:
+def weights_of(folder: RunFolder, attention: str | None = None) -> PreTrainedModel:
     # This refuses a format that is newer than ours.
     folder.record()
     try:
@@ -132,4 +128,5 @@ def _locate(name: str) -> RunFolder:
         raise InputError(f"{name!r} is not a run folder; {hint}")
     if not folder.finished:
         raise InputError(f"the run in {name} has not finished; start its training command again to resume it")
-    return folder
+    # Figures are drawn later, perhaps from another working folder.
+    return RunFolder(path.absolute())

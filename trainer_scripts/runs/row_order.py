@@ -1,5 +1,7 @@
 """The order in which a run reads its corpus, and so which rows it has trained on. It needs no torch."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from numeral_arith.dataset_builder.corpus import Corpus
@@ -11,7 +13,7 @@ from numeral_arith.trainer_scripts.settings.groups import RunSettings
 _STREAM_STRIDE = 2**30
 # That of `TrainingArguments`.
 _DEFAULT_SEED = 42
-_COMPARED_ROWS = 2**16
+_PART_ROWS = 2**16
 
 
 class RowOrder:
@@ -27,29 +29,19 @@ class RowOrder:
         """The corpus as a run of this many rows reads it."""
         return corpus.with_mix(self._curriculum.mix(self.stream_start, rows)) if corpus.config.is_stream else corpus
 
-    def as_trained(self, corpus: Corpus, rows: int) -> Corpus:
-        """The corpus whose `train` holds only rows that the run has seen. `rows` counts them over all epochs."""
+    def problems(self, corpus: Corpus, rows: int, limit: int | None) -> Problems:
+        """The `train` split of a run that has read this many rows, over all epochs: only those that it has seen."""
         corpus, size = self.with_curriculum(corpus, rows), corpus.train_rows
+        if size and rows < size:
+            return corpus.problems("train")[np.sort(self.epoch(0, size)[:rows])][:limit]
+        if size or limit is None:
+            return corpus.problems("train", limit)
+        return corpus.stream(self.stream_start, self.stream_start + min(limit, rows))
 
-        def seen(limit: int | None) -> Problems:
-            if size and rows < size:
-                return corpus.problems("train")[np.sort(self.epoch(0, size)[:rows])][:limit]
-            if size or limit is None:
-                return corpus.problems("train", limit)
-            return corpus.stream(self.stream_start, self.stream_start + min(limit, rows))
-
-        return corpus.with_train(seen)
-
-    def count_trained(self, corpus: Corpus, rows: int, problems: Problems) -> int:
-        """How many of `problems` have their prompt among the training rows."""
+    def training_set(self, corpus: Corpus, rows: int) -> Iterator[Problems]:
+        """All that such a run could have seen, a part at a time. The task need not be able to solve them."""
         if corpus.train_rows:
-            parts = corpus.chunks(corpus.problems("train"), _COMPARED_ROWS)
-        else:
-            step, stop = corpus.rows_at_once(_COMPARED_ROWS), self.stream_start + rows
-            stream = self.with_curriculum(corpus, rows).stream
-            parts = (stream(start, min(start + step, stop)) for start in range(self.stream_start, stop, step))
-        prompts = corpus.prompts(problems)
-        unseen = set(prompts)
-        for part in parts:
-            unseen.difference_update(corpus.prompts(part))
-        return sum(prompt not in unseen for prompt in prompts)
+            return corpus.chunks(corpus.source.train(corpus.train_rows), _PART_ROWS)
+        step, stop = corpus.rows_at_once(_PART_ROWS), self.stream_start + rows
+        stream = self.with_curriculum(corpus, rows).source.stream
+        return (stream(start, min(start + step, stop)) for start in range(self.stream_start, stop, step))

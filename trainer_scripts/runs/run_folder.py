@@ -24,14 +24,19 @@ from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, in_turn, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
 from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, FILE_SETTINGS, RunSettings
+from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
-# The newest that this release reads. See `format_of`.
-FORMAT_VERSION = 2
+# What this release writes. `older_formats.py` says how the others differ.
+FORMAT_VERSION = 3
 SETTINGS = "run_settings.json"
 RESULTS = "results.json"
 LOG = "training_log.json"
 LENGTHS = "lengths.json"
 TASK = "task.json"
+# Marks a model that is saved but not yet scored, and holds what `results.json` will say of its training.
+TRAINED = "trained.json"
+# What a run took from its --train_file, which may move or change. It is never published.
+_TRAINING_ROWS = "training_rows.parquet"
 MODEL_FILES = (
     "config.json",
     "generation_config.json",
@@ -40,11 +45,14 @@ MODEL_FILES = (
     "numeral_format.json",
 )
 STAGING_MARKER = ".numeral-arith-publish"
-# These say where a run lives and how it talks, not what it is. They are neither stored nor compared.
+# These say where a run lives, how it talks and what it runs on, not what it is. They are not stored or compared.
 INCIDENTAL = (
+    *("device", "use_cpu", "per_device_eval_batch_size"),
     *("output_dir", "disable_tqdm", "log_level", "log_level_replica", "local_rank"),
     *("push_to_hub", "hub_token", "hub_model_id", "hub_private_repo"),
 )
+# Formats 1 and 2 stored these, which changed no result.
+_GONE = ("pack_length",)
 # The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
 _LOCK = ".lock.partial"
 _DIVERGED = ".diverged"
@@ -64,12 +72,6 @@ class Busy(InputError):
 def identity(settings: RunSettings) -> dict[str, Any]:
     """The settings that make two runs the same run."""
     return {name: value for name, value in settings.flat().items() if name not in INCIDENTAL}
-
-
-def format_of(settings: RunSettings) -> int:
-    """2 if a reader of format 1 would give the model the wrong input. Every other run stays readable by one."""
-    data = settings.data
-    return 2 if data.splitter or settings.model.knows_places or not data.config.numerals.is_format_1 else 1
 
 
 def fingerprint(settings: Mapping[str, Any]) -> str:
@@ -99,6 +101,10 @@ class RunFolder:
         return (self.path / RESULTS).is_file()
 
     @property
+    def trained(self) -> bool:
+        return self.finished or (self.path / TRAINED).is_file()
+
+    @property
     def busy(self) -> bool:
         if self.finished or not (self.path / _LOCK).exists():
             return False
@@ -122,7 +128,7 @@ class RunFolder:
     def settings(self) -> dict[str, Any]:
         """The flat settings. One that was added after the run was made has its default."""
         stored = identity(RunSettings()) | self.record()["settings"]
-        return {name: value for name, value in stored.items() if name not in INCIDENTAL}
+        return {name: value for name, value in stored.items() if name not in (*INCIDENTAL, *_GONE)}
 
     def run_settings(self) -> RunSettings:
         return RunSettings.from_flat(self.settings())
@@ -133,7 +139,9 @@ class RunFolder:
             return self.run_settings().data.config.built_in_task()
         stored = self._read(TASK, name=str, noun=str, longest=int)
         name = stored["name"]
-        return built_in(name) if is_built_in(name) else Task(name, stored["noun"], stored.get("prompt"), None)
+        if is_built_in(name):
+            return built_in(name)
+        return Task(name, stored["noun"], stored.get("prompt"), None, commutes=stored.get("commutes", False))
 
     def longest(self) -> int:
         """The most digits of an operand in training."""
@@ -150,15 +158,24 @@ class RunFolder:
             return str(self._read(TASK, example=str)["example"])
         return self.run_settings().corpus().example_prompt()
 
-    def lengths(self) -> list[dict[str, Any]]:
-        """The scores by operand length, shortest first."""
-        return self._read(LENGTHS, lengths=list)["lengths"] if (self.path / LENGTHS).exists() else []
+    def lengths(self, seen: bool = False) -> list[dict[str, Any]]:
+        """The scores by operand length, shortest first: of unseen problems, or else of those that occur in training."""
+        stored = self._read(LENGTHS, lengths=list) if (self.path / LENGTHS).exists() else {}
+        return list(stored.get("seen" if seen else "lengths", []))
 
-    def add_lengths(self, scores: list[dict[str, Any]]) -> None:
+    def add_lengths(self, unseen: list[dict[str, Any]], seen: list[dict[str, Any]]) -> None:
+        """A score stands against one on fewer rows, and those that the run itself was asked for always stand."""
+        asked = self.settings()["eval_digits"]
+        fixed = lengths_in(asked) if asked and self.finished else []
+
+        def joined(stored: list[dict[str, Any]], new: list[dict[str, Any]]) -> list[dict[str, Any]]:
+            rows = [*stored, *(row for row in new if row["digits"] not in fixed)]
+            by_digits = {row["digits"]: row for row in sorted(rows, key=lambda row: row["rows"])}
+            return [by_digits[digits] for digits in sorted(by_digits)]
+
         with in_turn(self.path / f".{LENGTHS}.lock"):
-            by_digits = {row["digits"]: row for row in (*self.lengths(), *scores)}
-            lengths = [by_digits[digits] for digits in sorted(by_digits)]
-            write_json(self.path / LENGTHS, {"format_version": 1, "lengths": lengths})
+            lists = {"lengths": joined(self.lengths(), unseen), "seen": joined(self.lengths(seen=True), seen)}
+            write_json(self.path / LENGTHS, {"format_version": FORMAT_VERSION, **lists})
 
     def check_model(self) -> None:
         """Refuse a finished run whose model or tokenizer would not load."""
@@ -177,19 +194,19 @@ class RunFolder:
 
     def predictions(self, split: str) -> pa.Table | None:
         """One row for each prediction, or None if the folder was stored without them."""
-        path = self._predictions_path(split)
-        try:
-            return pq.read_table(path) if path.exists() else None
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path} is damaged: {first_line(error)}") from None
+        return _read_table(self._predictions_path(split))
 
-    def check_same_run(self, settings: RunSettings, world_size: int = 1) -> None:
-        """Refuse a folder that is not ours, or that holds a run with other settings."""
+    def training_rows(self) -> pa.Table | None:
+        """The `prompt` and `answer` of each row, for a run that trained on a file."""
+        return _read_table(self.path / _TRAINING_ROWS)
+
+    def check_same_run(self, settings: Mapping[str, Any], world_size: int = 1) -> None:
+        """Refuse a folder that is not ours, or that holds a run with another `identity`."""
         check_ours(self.path, SETTINGS)
         if not (self.path / SETTINGS).exists() or (self.path / _DIVERGED).exists():
             return
-        stored, asked = _placeless(self.settings()), _placeless(identity(settings))
-        if not self.finished:
+        stored, asked = _placeless(self.settings()), _placeless(settings)
+        if not self.trained:
             stored["processes"], asked["processes"] = self.record()["processes"], world_size
         changed = [
             f"{name} was {stored.get(name, 'not set')} and is now {asked.get(name, 'not set')}"
@@ -208,7 +225,7 @@ class RunFolder:
 
     def start(self, settings: RunSettings, corpus: Corpus, record: Mapping[str, Any]) -> None:
         """Mark the folder. `record` is kept beside the settings for the reader: versions, hardware and the like."""
-        diverged, version = (self.path / _DIVERGED).exists(), {"format_version": format_of(settings)}
+        diverged, version = (self.path / _DIVERGED).exists(), {"format_version": FORMAT_VERSION}
         if diverged:
             self._set_aside()
         if diverged or not (self.path / SETTINGS).exists():
@@ -216,9 +233,12 @@ class RunFolder:
         (self.path / _DIVERGED).unlink(missing_ok=True)
         write_json(self.path / "numeral_format.json", version | corpus.numerals.stored())
         if settings.data.task or settings.data.files or settings.data.splitter:
-            task = {name: getattr(corpus.task, name) for name in ("name", "noun", "prompt")}
+            task = {name: getattr(corpus.task, name) for name in ("name", "noun", "prompt", "commutes")}
             about = {"longest": corpus.longest, "example": corpus.example_prompt()}
             write_json(self.path / TASK, version | task | about)
+        if settings.data.train_file:
+            rows = corpus.problems("train")
+            _write_table(self.path / _TRAINING_ROWS, pa.table({"prompt": rows.prompts, "answer": rows.answers}))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -243,8 +263,7 @@ class RunFolder:
                     leftover.unlink(missing_ok=True)
 
     def write_predictions(self, split: str, table: pa.Table) -> None:
-        with replacing(self._predictions_path(split)) as scratch:
-            pq.write_table(table, scratch, compression="zstd")
+        _write_table(self._predictions_path(split), table)
 
     def _set_aside(self) -> None:
         """Keep a diverged run's checkpoints, with its settings, where they will not be resumed."""
@@ -268,6 +287,18 @@ class RunFolder:
         if not isinstance(version, int) or not all(isinstance(content.get(key), kind) for key, kind in keys.items()):
             raise InputError(f"{path} is damaged, or was not written by numeral-arith")
         return content
+
+
+def _read_table(path: Path) -> pa.Table | None:
+    try:
+        return pq.read_table(path) if path.exists() else None
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged: {first_line(error)}") from None
+
+
+def _write_table(path: Path, table: pa.Table) -> None:
+    with replacing(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd")
 
 
 def find_runs(root: Path) -> list[RunFolder]:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +12,23 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.tokenizer_files import read_tokenizer_json
 from numeral_arith.dataset_builder.problems import Problems, operand_names
-from numeral_arith.dataset_builder.tasks.user_functions import Reference, TaskName, is_reference, task_named
+from numeral_arith.dataset_builder.tasks.references import is_reference, reference_to
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
 from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, without_seen
+from numeral_arith.trainer_scripts.runs.older_formats import gives_stored_answers
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.groups import DataSettings
-from numeral_arith.trainer_scripts.settings.values import typed
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class StoredCorpus:
-    corpus: Corpus
+    folder: RunFolder
+    training: TrainingRows
     # Why the splits cannot be made again, if they cannot. The rows that the run scored then stand in for them.
     lacking: str | None = None
 
@@ -31,65 +36,90 @@ class StoredCorpus:
     def of(cls, folder: RunFolder, task: TaskName | None = None) -> "StoredCorpus":
         """`task` is the user's request to run their code. A real tokenizer comes from the run's own copy."""
         settings = folder.run_settings()
-        stored = cls._in_config_tokens(folder, replace(settings.data, digit_rule=None, tokenizer_name=None), task)
-        if not settings.data.splitter:
-            return stored
-        numerals = TokenizerNumerals.restored(
-            read_tokenizer_json(folder.path / "tokenizer.json"), folder.numeral_format()
-        )
-        return replace(stored, corpus=stored.corpus.with_numerals(numerals))
-
-    @classmethod
-    def _in_config_tokens(cls, folder: RunFolder, data: DataSettings, task: TaskName | None) -> "StoredCorpus":
-        settings = folder.run_settings()
-        order, rows = RowOrder(settings), folder.results()["train"]["rows"]
+        data, own = replace(settings.data, digit_rule=None, tokenizer_name=None), folder.task()
         if task is not None:
-            data = _with_task(data, folder, typed("task", task))
-        lacking: str | None
+            named = reference_to(task) if callable(task) else task
+            own = _the_one_learnt(task_named(named, data.config.tried_digits), folder)
+            data = replace(data, task=named) if is_reference(named) else data
+        lacking = _changed_file(data)
         if data.runs_users_code and task is None:
-            name = folder.task().noun
-            lacking = f"opening a run never imports code, so name your function with --task FILE.py:{name}"
-        elif not (lacking := _changed_file(data)):
-            return cls(order.as_trained(replace(settings, data=data.hashed()).corpus(), rows))
-        own = task_named(task) if task else folder.task()
-        tables = {split: table for split in folder.results()["metrics"] if (table := folder.predictions(split))}
-        given = {split: _problems_in(table, data.config.task, own.operand_count) for split, table in tables.items()}
-        symbols = tuple(folder.numeral_format().get("symbols", ()))
-        corpus = Corpus(data.dataset_config, data.dataset_seed, None, own, given, symbols, checks_size=False)
-        corpus.longest = folder.longest()
-        return cls(corpus, lacking)
+            lacking = f"opening a run never imports code, so name your function with --task FILE.py:{own.noun}"
+        if lacking:
+            corpus = _of_stored_rows(folder, own)
+        else:
+            corpus = replace(settings, data=replace(data, content_hashes=None)).corpus()
+        if settings.data.splitter:
+            tokenizer = read_tokenizer_json(folder.path / "tokenizer.json")
+            corpus = corpus.with_numerals(TokenizerNumerals.restored(tokenizer, folder.numeral_format()))
+        return cls(folder, TrainingRows(corpus, RowOrder(settings), folder.results()["train"]["rows"]), lacking)
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.training.corpus
+
+    @property
+    def knows_training_rows(self) -> bool:
+        """Not where the run's file is gone and it has no copy of the rows, as on the Hub and in formats 1 and 2."""
+        return self.corpus.config.task != FILE or "train" in self.corpus.given
 
     def problems(self, split: str, limit: int | None) -> Problems:
-        if not self.lacking:
-            return self.corpus.problems(split, limit)
-        if split not in self.corpus.given:
+        """Of a held-out split, only the unseen rows."""
+        return without_seen(split, *self.marked(split, limit))
+
+    def marked(self, split: str, limit: int | None) -> tuple[Problems, dict[str, Any]]:
+        """A split's problems, and for a held-out one their `TrainingRows.marks`."""
+        problems = self._stored(split, limit) if self.lacking else self.training.problems(split, limit)
+        return problems, {} if split == "train" else self.marks(problems)
+
+    def marks(self, problems: Problems) -> dict[str, Any]:
+        return self.training.marks(problems) if self.knows_training_rows else {}
+
+    def _stored(self, split: str, limit: int | None) -> Problems:
+        if not (table := _stored_table(self.folder, split)):
             raise InputError(f"the run did not store its {split} split, and {self.lacking}")
-        stored = self.corpus.given[split]
+        stored = _problems_in(table, self.corpus.config.task, self.corpus.task.operand_count)
         if limit is None or limit > len(stored):
             logger.info("Using the %d %s rows that the run stored; for others, %s", len(stored), split, self.lacking)
         return stored[:limit]
 
 
-def _with_task(data: DataSettings, folder: RunFolder, task: str) -> DataSettings:
-    asked, learnt = task_named(task), folder.task()
+def _the_one_learnt(asked: Task, folder: RunFolder) -> Task:
+    """Its file may have been edited, as long as its answers have not."""
+    learnt = folder.task()
     if (asked.name, asked.prompt) != (learnt.name, learnt.prompt):
         raise InputError(
             f"this model learnt {learnt.noun}, as {learnt.example}, and not {asked.noun}, as {asked.example}"
         )
-    if not is_reference(task):
-        return data
-    if asked.source_hash != (data.content_hashes or {}).get("task"):
-        logger.warning("%s has changed since this model was trained", Reference.parse(task).place)
-    return replace(data, task=task)
+    stored_hash = (folder.settings()["content_hashes"] or {}).get("task_answers", asked.answers_hash)
+    if asked.answers_hash and not (asked.answers_hash == stored_hash and gives_stored_answers(asked, folder)):
+        raise InputError(f"{asked.noun} no longer gives the answers that this model was trained on")
+    return asked
 
 
 def _changed_file(data: DataSettings) -> str | None:
     try:
-        now = replace(data, task=None).hashed().content_hashes or {}
+        changed = data.changed(None)
     except InputError as error:
         return f"its file is needed ({error})"
-    changed = [getattr(data, name) for name in now if now[name] != (data.content_hashes or {}).get(name)]
     return f"its file is needed as it was ({changed[0]} has changed)" if changed else None
+
+
+def _of_stored_rows(folder: RunFolder, task: Task) -> Corpus:
+    settings = folder.run_settings()
+    data, mix = settings.data, settings.multiplication.mix()
+    tables = {split: _stored_table(folder, split) for split in settings.evaluation.splits}
+    # The rows of `train` that were scored may be only a part of it.
+    tables = {split: table for split, table in (tables | {"train": folder.training_rows()}).items() if table}
+    given = {split: _problems_in(table, data.config.task, task.operand_count) for split, table in tables.items()}
+    symbols = tuple(folder.numeral_format().get("symbols", ()))
+    corpus = Corpus(data.dataset_config, data.dataset_seed, mix, task, given, symbols, checks_size=False)
+    corpus.longest = folder.longest()
+    return corpus
+
+
+def _stored_table(folder: RunFolder, split: str) -> pa.Table | None:
+    tables = [table for name in (split, split + SEEN) if (table := folder.predictions(name))]
+    return pa.concat_tables(tables) if tables else None
 
 
 def _problems_in(table: pa.Table, task: str, operands: int) -> Problems:

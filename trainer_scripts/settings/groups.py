@@ -1,7 +1,7 @@
 """What a run can be asked to do, by concern. Flags and stored JSON are flat, so each name occurs in one group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
@@ -9,7 +9,9 @@ from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.own_data import corpus_with_files
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
-from numeral_arith.dataset_builder.tasks.user_functions import Reference, is_reference, task_named
+from numeral_arith.dataset_builder.tasks.references import is_reference
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import task_named
 from numeral_arith.errors import InputError
 from numeral_arith.files import file_hash
 from numeral_arith.trainer_scripts.multiplication.settings import MultiplicationSettings
@@ -52,7 +54,7 @@ class DataSettings:
     tokenizer_name: str | None = setting(
         None, "Split rows as this Hub id, folder or tokenizer.json does. A fine-tuned model's own keeps every token."
     )
-    # By setting, the hash of each file that it names. A changed file is a changed run.
+    # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
     content_hashes: dict[str, str] | None = None
 
     @property
@@ -73,15 +75,24 @@ class DataSettings:
         """The digit rule or tokenizer that takes the place of the config's base."""
         return self.digit_rule or self.tokenizer_name
 
-    def hashed(self) -> "DataSettings":
-        """With the hashes that its files have now."""
+    def load_task(self) -> Task | None:
+        """This runs the user's code, if the task is theirs."""
+        return task_named(self.task, self.config.tried_digits) if self.task else None
+
+    def hashed(self, task: Task | None) -> "DataSettings":
+        """With the hashes that its files have now, and those of its task if that has been loaded."""
         hashes = {f"{split}_file": file_hash(path) for split, path in self.files.items()}
-        if self.task and self.runs_users_code:
-            hashes["task"] = Reference.parse(self.task).source_hash()
+        if task and task.answers_hash:
+            hashes |= {"task": task.source_hash, "task_answers": task.answers_hash}
         if self.tokenizer_name:
             for path in filter(Path.is_file, (Path(self.tokenizer_name), Path(self.tokenizer_name, "tokenizer.json"))):
                 hashes["tokenizer_name"] = file_hash(path)
         return replace(self, content_hashes=hashes or None)
+
+    def changed(self, task: Task | None) -> list[str]:
+        """The files that no longer have their hashes. Without `task`, its own are not looked at."""
+        before, now = self.content_hashes or {}, self.hashed(task).content_hashes or {}
+        return [getattr(self, name.removesuffix("_answers")) for name in now if before.get(name) != now[name]]
 
 
 @dataclass(frozen=True)
@@ -89,13 +100,14 @@ class NameParts:
     """These change `dataset_config`, and are not kept apart from it."""
 
     base: int | None = setting(None, "10, 100 or 1000: one, two or three digits to a token.")
-    operation: str | None = setting(None, "Another name for a built-in --task.")
     scale: int | Literal["stream"] | None = setting(None, "Train on 2^scale rows, or on an endless `stream`.")
     longest: int | None = setting(None, "Operands have from one digit to this many, at most 2,000.")
     widths: str | None = setting(None, "Zero-pad two operands to fixed widths instead, such as 5x5.")
     mask: str | None = setting(None, "Fixed widths: the second operand has digits at each d alone, as in d000d.")
     simple: int | None = setting(None, "Fixed widths: the percentage of training rows with one multiplier digit.")
-    nomirror: bool = setting(False, "Never train on (b, a) for a held-out (a, b).")
+    nomirror: bool | Literal["auto"] = setting(
+        "auto", "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
+    )
     left: bool = setting(False, "Group digits from the left.")
     reverse: bool = setting(False, "Write the answer's tokens in reverse order.")
     reverse_operands: bool = setting(False, "Write each operand's tokens in reverse order.")
@@ -139,12 +151,14 @@ class StepSettings:
     use_muon: bool = setting(False, "Muon for the blocks' matrices, AdamW for the rest. Default for a built-in model.")
     decay_share: float = setting(0.5, "The last share of the steps, over which the default schedule falls to zero.")
     tokens_per_step: int | None = setting(None, "Size each step by tokens, over all ranks, instead of by problems.")
-    pack_length: int | None = setting(None, "Train on packs of this many tokens. It changes the speed, not the loss.")
     shortcuts: bool = setting(
         True, "With false, train on padded batches and decode with `generate`, as for any family."
     )
     number_token_loss: float = setting(0.0, "The weight of a loss on the distance between token values, such as 0.3.")
     keep_checkpoints: bool = setting(False, "Keep every checkpoint after the run has finished.")
+    device: str | None = setting(
+        None, "cpu, cuda, cuda:N or mps. Default: the best that there is. --use_cpu means cpu."
+    )
 
 
 @dataclass(frozen=True)
@@ -171,6 +185,8 @@ class RunSettings:
     multiplication: MultiplicationSettings = field(default_factory=MultiplicationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     training: Mapping[str, Any] = field(default_factory=dict)
+    # Whether the config has `_nomirror` by default, and not because it was asked for.
+    implies_nomirror: bool = False
 
     @classmethod
     def from_flat(cls, values: Mapping[str, Any]) -> "RunSettings":
@@ -208,11 +224,10 @@ class RunSettings:
 
     def corpus(self) -> Corpus:
         """This runs the user's code, if the task is theirs."""
-        data = self.data
-        before, now = data.content_hashes or {}, data.hashed().content_hashes or {}
-        if changed := [getattr(data, name) for name in before if before[name] != now.get(name)]:
+        data, mix = self.data, self.multiplication.mix()
+        task = data.load_task()
+        if data.content_hashes and (changed := data.changed(task)):
             raise InputError(f"{changed[0]} has changed since this command started; start it again")
-        task, mix = task_named(data.task) if data.task else None, self.multiplication.mix()
         name, seed = data.dataset_config, data.dataset_seed
         if data.files:
             corpus = corpus_with_files(name, seed, mix, task, data.files, self.uses_validation)
@@ -223,7 +238,7 @@ class RunSettings:
         return with_digit_rule(corpus, data.digit_rule) if data.digit_rule else corpus
 
 
-GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if name != "training"}
+GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if is_dataclass(group)}
 # A sweep's folder names leave out what equals these, so a released default must never change.
 DEFAULTS = {one.name: one.default for group in GROUPS.values() for one in fields(group)}
 _DECLARED = [one for group in (DataSettings, NameParts, *list(GROUPS.values())[1:]) for one in fields(group)]

@@ -31,7 +31,7 @@ IGNORED = (
 _POSITIVE = {
     *SHAPE,
     *INITIALIZATION,
-    *("simple_digits", "thin_simple_by", "lora_rank", "tokens_per_step", "pack_length", "max_eval_samples"),
+    *("simple_digits", "thin_simple_by", "lora_rank", "tokens_per_step", "max_eval_samples"),
     *("curve_steps", "num_train_epochs", "save_steps", "gradient_accumulation_steps"),
     *("per_device_train_batch_size", "per_device_eval_batch_size"),
 }
@@ -61,7 +61,7 @@ def check(settings: RunSettings) -> None:
             data.splitter and model.knows_places
         ),
         "--scratchpad, --pad_operands and --reverse_operands need a --base, and take no rule or tokenizer": (
-            data.splitter and not config.numerals.is_format_1
+            data.splitter and not config.numerals.is_simple
         ),
         "--digit_rule and --tokenizer_name split numbers as they stand, so leave out --base, --left and --reverse": (
             data.splitter and (config.numerals.base != 10 or config.numerals.left or config.numerals.reverse)
@@ -106,8 +106,6 @@ def without_effect(settings: RunSettings) -> list[str]:
     schedule, options = training.get("lr_scheduler_type"), training.get("lr_scheduler_kwargs") or ()
     decays = schedule == "warmup_stable_decay" and "num_decay_steps" not in options
     idle = {
-        "--pack_length has no effect with fixed widths": steps.pack_length and config.numerals.widths,
-        "--pack_length has no effect without shortcuts": steps.pack_length and not steps.shortcuts,
         f"--decay_share has no effect on this {schedule} schedule": (
             steps.decay_share != DEFAULTS["decay_share"] and not decays
         ),

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.dataset_builder.configs import FILE, CorpusConfig, renamed
-from numeral_arith.dataset_builder.tasks.catalog import built_in
-from numeral_arith.dataset_builder.tasks.user_functions import Reference, is_reference
+from numeral_arith.dataset_builder.tasks.references import Reference, is_reference
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import name_in_config
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import expanded, user_path
 from numeral_arith.trainer_scripts.settings.groups import (
@@ -29,7 +30,6 @@ from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 RIVALS = (
     ("per_device_train_batch_size", "tokens_per_step"),
     ("longest", "widths"),
-    ("task", "operation"),
     ("digit_rule", "tokenizer_name"),
 )
 _PATHS = ("output_dir", "model_name_or_path", "tokenizer_name", "deepspeed", "fsdp_config", "accelerator_config")
@@ -39,7 +39,10 @@ _NAMED_IN_FOLDERS = ("digit_rule", "tokenizer_name", "number_embedding", "positi
 def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     """The sources over the recipe that they name, if any, with the defaults filled in and every rule checked."""
     given = merged(sources)
-    values = {name: value for name, value in _with_recipe(given).items() if value is not None or name in NAME_PARTS}
+    values = merged([{"nomirror": "auto"}, _with_recipe(given)])
+    values = {name: value for name, value in values.items() if value is not None or name in NAME_PARTS}
+    if by_default := values.get("nomirror") == "auto":
+        del values["nomirror"]
     values |= {name: expanded(values[name]) for name in _PATHS if isinstance(values.get(name), str)}
     # Workers and cluster jobs may start in another folder.
     values |= {name: str(user_path(values[name]).absolute()) for name in FILE_SETTINGS if name in values}
@@ -50,7 +53,21 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     name += "".join(f"-{_as_word(values[key])}" for key in _NAMED_IN_FOLDERS if values.get(key, "table") != "table")
     settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values))
     check(settings)
-    return replace(settings, data=settings.data.hashed())
+    task = settings.data.load_task()
+    data = replace(settings.data.hashed(task), task=_absolute(settings.data.task))
+    if by_default and not data.config.nomirror and _may_commute(data.config, task):
+        data = replace(data, dataset_config=renamed(data.dataset_config, {"nomirror": True}))
+        return replace(settings, data=data, implies_nomirror=True)
+    return replace(settings, data=data)
+
+
+def _absolute(task: str | None) -> str | None:
+    return str(Reference.parse(task)) if task and is_reference(task) else task
+
+
+def _may_commute(config: CorpusConfig, task: Task | None) -> bool:
+    """A file's problems show it only when they are read."""
+    return task.commutes if task else config.task == FILE or config.built_in_task().commutes
 
 
 def _as_word(text: str) -> str:
@@ -70,6 +87,9 @@ def merged(sources: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         for given, displaced in (*RIVALS, *(pair[::-1] for pair in RIVALS), ("num_train_epochs", "max_steps")):
             if own.get(given) and displaced not in own:
                 values[displaced] = None
+        # A config's name keeps its rows.
+        if own.get("dataset_config") and values.get("nomirror") == "auto":
+            del values["nomirror"]
         values |= own
     return values
 
@@ -92,11 +112,11 @@ def _with_config_name(values: dict[str, Any]) -> dict[str, Any]:
         if parts.get(part) is False:
             raise InputError(f"--positions {values['positions']} needs --{part}")
         parts[part] = True
-    name, operation = values.get("dataset_config", DEFAULTS["dataset_config"]), parts.pop("operation", None)
-    if task := values.pop("task", None) or operation:
-        parts["operation"] = Reference.parse(task).name if is_reference(task) else built_in(task).name
+    name = values.get("dataset_config", DEFAULTS["dataset_config"])
+    if task := values.pop("task", None):
+        parts["operation"] = name_in_config(task)
         if is_reference(task) or "train_file" in values:
-            values["task"] = str(Reference.parse(task)) if is_reference(task) else task
+            values["task"] = task
     if "train_file" in values:
         config = CorpusConfig.parse(name)
         # Of a name that was written for generated problems, only the format carries over.

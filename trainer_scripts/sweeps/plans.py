@@ -11,6 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.runs import older_formats
+from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
+from numeral_arith.trainer_scripts.runs.older_formats import with_mirrors
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, fingerprint, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
@@ -60,14 +64,10 @@ def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere:
         jobs.append(job_for(study, root, overrides, point))
         settings = jobs[-1].settings
         if (data := str((settings.data, settings.evaluation, settings.validates))) not in checked:
-            checked_corpus(settings)
+            _check_data(jobs[-1])
             checked.add(data)
         if settings.training.get("push_to_hub"):
             raise InputError("a sweep is published as a whole; run `numeral-arith publish` on its folder afterwards")
-        if study.choose and settings.evaluation.splits[0] not in ("train", "validation"):
-            raise InputError(
-                f"{study.name} chooses {study.choose.axis}, so eval_splits must start with validation or train"
-            )
         if study.search and "validation" not in settings.evaluation.splits:
             raise InputError(f"{study.name} searches {study.search.setting}, so eval_splits must include validation")
         if not elsewhere:
@@ -81,9 +81,37 @@ def plan_jobs(study: Study, root: Path, overrides: Mapping[str, Any], elsewhere:
     return jobs
 
 
+def _check_data(job: Job) -> None:
+    """A table and a search need held-out scores. What a stream holds is known only once it has been read."""
+    settings, evaluation = job.settings, job.settings.evaluation
+    corpus = checked_corpus(settings)
+    if corpus.train_rows and not job.folder.finished:
+        for split in (split for split in evaluation.splits if split != "train" and split in settings.data.files):
+            TrainingRows(corpus, RowOrder(settings), corpus.train_rows).unseen(split, evaluation.max_eval_samples)
+
+
+def as_begun(study: Study, root: Path, overrides: Mapping[str, Any]) -> Study:
+    """A sweep that was begun in format 1 or 2 goes on with the rows that it had, so that its runs can be compared."""
+    if not root.exists():
+        return study
+    trials = (job_for(study, root, overrides, point).settings for point in _with_trials(study))
+    if not any(own.implies_nomirror and older_formats.found_below(root, with_mirrors(own)) for own in trials):
+        return study
+    logger.warning("This sweep was begun with mirrored problems, and keeps them; --nomirror trains anew without")
+    points = [
+        replace(point, settings=point.settings | {"nomirror": False})
+        if job_for(study, root, overrides, point).settings.implies_nomirror
+        else point
+        for point in study.points
+    ]
+    return replace(study, points=points)
+
+
 def job_for(study: Study, root: Path, overrides: Mapping[str, Any], point: Point) -> Job:
     settings = resolve(study.settings, point.settings, overrides)
     folder = root / f"{settings.data.dataset_config}-{fingerprint(identity(settings))}"
+    if not folder.exists() and (older := older_formats.found_below(root, settings)):
+        folder = older.path
     return Job(point.labels, settings.with_training(output_dir=str(folder)), point.wants_fsdp)
 
 

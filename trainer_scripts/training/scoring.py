@@ -12,20 +12,20 @@ import pyarrow.compute as pc
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.errors import shortened
-from numeral_arith.metrics.summary import summarize, summarize_cells
+from numeral_arith.metrics.summary import summarize_cells
 from numeral_arith.trainer_scripts.inference.decoding import Decoder, length_limits
 from numeral_arith.trainer_scripts.inference.evaluation import (
     decoding_cost,
     length_scores,
     problems_of_length,
+    scores_of,
     shared_predictions_table,
     tables_by_length,
-    warn_of_overlap,
 )
 from numeral_arith.trainer_scripts.machine import is_first_rank
-from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.runs.held_out import NOMIRROR, SEEN, TrainingRows, divided, with_marks
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings, RunSettings
+from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def needs_of(corpus: Corpus, evaluation: EvaluationSettings) -> Needs:
     """A user's function answers every row that will be scored here, so that it cannot fail after training."""
     parts: list[Problems] = list(corpus.given.values())
     limit = evaluation.max_eval_samples
-    if not corpus.task.source_hash:
+    if not corpus.task.answers_hash:
         limit = min(_SAMPLE_ROWS, limit or _SAMPLE_ROWS)
     parts += (corpus.problems(split, limit) for split in evaluation.splits if split != "train")
     parts.append(corpus.problems("train", _SAMPLE_ROWS))
@@ -64,28 +64,33 @@ def needs_of(corpus: Corpus, evaluation: EvaluationSettings) -> Needs:
     return Needs(*np.max(sizes, axis=0).tolist())
 
 
-def score_run(decode: Decoder, corpus: Corpus, settings: RunSettings, folder: RunFolder, rows: int) -> dict[str, Any]:
-    """The scores for `results.json`, of a run that has seen this many rows. The first rank stores the predictions."""
-    evaluation, order = settings.evaluation, RowOrder(settings)
-    trained, table_of = order.as_trained(corpus, rows), partial(shared_predictions_table, decode, corpus)
-    scores: dict[str, Any] = {"decoding": None, "metrics": {}, "cells": {}}
+def score_run(
+    decode: Decoder, training: TrainingRows, evaluation: EvaluationSettings, folder: RunFolder
+) -> dict[str, Any]:
+    """The scores for `results.json`. The first rank stores the predictions."""
+    corpus = training.corpus
+    table_of = partial(shared_predictions_table, decode, corpus)
+    scores: dict[str, Any] = {"decoding": None, "metrics": {}, "cells": {}, "overlap": {}}
     for split in evaluation.splits:
-        problems = trained.problems(split, evaluation.max_eval_samples)
-        table = table_of(problems)
-        scores["metrics"][split], scores["cells"][split] = summarize(table), summarize_cells(table)
+        problems = training.problems(split, evaluation.max_eval_samples)
+        parts = divided(split, with_marks(table_of(problems), {} if split == "train" else training.marks(problems)))
         scores["decoding"] = scores["decoding"] or decoding_cost(decode, corpus, problems)
-        if is_first_rank():
-            folder.write_predictions(split, table)
-        if split == evaluation.splits[0]:
-            _warn_of_a_common_answer(table, split)
-        if settings.data.files and split != "train":
-            scores.setdefault("overlap", {})[split] = count = order.count_trained(corpus, rows, problems)
-            warn_of_overlap(count, len(problems), f"{split} problems")
+        for name, table in parts.items():
+            scores["metrics"][name], scores["cells"][name] = scores_of(table), summarize_cells(table)
+            if is_first_rank() and name != split + NOMIRROR:
+                folder.write_predictions(name, table)
+        if split == evaluation.splits[0] and split in parts:
+            _warn_of_a_common_answer(parts[split], split)
+        if split != "train":
+            scores["overlap"][split] = count = len(parts.get(split + SEEN, ()))
+            if count:
+                logger.info(
+                    "%d of the %d %s problems occur in training, and are scored apart", count, len(problems), split
+                )
     if evaluation.eval_digits:
-        lengths = lengths_in(evaluation.eval_digits)
-        tables = tables_by_length(table_of, corpus, lengths, None, decode.progress)
+        tables = tables_by_length(table_of, training, lengths_in(evaluation.eval_digits), None, decode.progress)
         if is_first_rank():
-            folder.add_lengths(length_scores(tables))
+            folder.add_lengths(*length_scores(tables))
     return scores
 
 

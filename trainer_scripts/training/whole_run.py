@@ -18,19 +18,24 @@ from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.errors import InputError
-from numeral_arith.files import explaining_write_faults, write_json, write_text
+from numeral_arith.files import explaining_write_faults, read_json, write_json, write_text
 from numeral_arith.trainer_scripts import machine
+from numeral_arith.trainer_scripts.inference.decoding import Decoder
+from numeral_arith.trainer_scripts.inference.saved_models import weights_of
 from numeral_arith.trainer_scripts.models.building import build_model, multiplying_parameters
 from numeral_arith.trainer_scripts.models.families import check_positions
-from numeral_arith.trainer_scripts.runs import checkpoints
+from numeral_arith.trainer_scripts.runs import checkpoints, older_formats
+from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import (
+    FORMAT_VERSION,
     INCIDENTAL,
     LOG,
     RESULTS,
-    SETTINGS,
+    TRAINED,
     Diverged,
     RunFolder,
-    format_of,
+    identity,
 )
 from numeral_arith.trainer_scripts.runs.sharing import run_card
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, DataSettings, RunSettings
@@ -41,17 +46,23 @@ from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 
 logger = logging.getLogger(__name__)
 
-_LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerate", "peft", "numpy")
+_LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerate", "numpy")
 
 
 @machine.without_weight_bars()
 def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
     """Train, resume, or do nothing if the run has finished. Return its results."""
+    folder = RunFolder(Path(settings.training["output_dir"]))
+    if older_formats.is_in(folder, older := older_formats.with_mirrors(settings)):
+        if settings.implies_nomirror:
+            logger.warning("The run in %s was begun with mirrored problems, and keeps them", folder.path)
+        settings, stored_as = older, folder.settings()
+    else:
+        stored_as = identity(settings)
     corpus = checked_corpus(settings)
     arguments = training_arguments(settings)
-    folder = RunFolder(Path(arguments.output_dir))
-    folder.check_same_run(settings, arguments.world_size)
-    for warning in [*without_effect(settings), *_stored_otherwise(folder, arguments)]:
+    folder.check_same_run(stored_as, arguments.world_size)
+    for warning in without_effect(settings):
         logger.warning("%s", warning)
     if folder.finished:
         folder.check_model()
@@ -60,55 +71,77 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
     if arguments.world_size == 1:
         folder.check_free()
 
-    _say_what_was_held_out(settings.data, corpus)
-    needs = needs_of(corpus, settings.evaluation)
-    set_seed(arguments.seed)
-    model, mapping = build_model(settings.model, corpus.numerals, needs.positions)
-    check_positions(model.config, needs.longest_input)
-    model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
     ranks = PartialState()
-    with explaining_write_faults(folder.path), ExitStack() as lock:
-        trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
+    with explaining_write_faults(folder.path), ExitStack() as held:
+        trainer, mapping = (None, None) if folder.trained else _trainer(settings, corpus, arguments, callbacks)
+        if trainer:
+            tokens = trainer.plan.totals()[1] / (trainer.plan.steps * trainer.plan.shares)
+            held.enter_context(machine.useful_threads(trainer.model.get_input_embeddings().weight.shape[1], tokens))
         ranks.wait_for_everyone()
 
         def claim() -> None:
-            lock.enter_context(folder.locked())
+            held.enter_context(folder.locked())
             # Another process may have used the folder while the model was loading.
-            folder.check_same_run(settings, arguments.world_size)
-            if not folder.finished:
+            folder.check_same_run(stored_as, arguments.world_size)
+            if not folder.trained:
                 folder.start(settings, corpus, _record(settings, arguments))
                 checkpoints.discard_broken(folder.path, arguments.world_size)
 
         _on_first_rank(claim)
         if folder.finished:
             return folder.results()
-        checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
-        if checkpoint:
-            logger.info("Resuming from %s", checkpoint)
-        trainer.train_from(checkpoint)
+        if trainer and not folder.trained:
+            model = _train(trainer, folder)
+            _on_first_rank(lambda: _save(model, trainer, mapping, corpus, settings, folder))
+        else:
+            logger.info("%s has finished training, and only its scores are missing", folder.path)
+            trainer, model = None, weights_of(folder).to(arguments.device)
 
-        model = trainer.trained_model()
-        if not all(parameter.isfinite().all() for parameter in model.parameters()):
-            raise Diverged("training left weights that are not numbers; try a lower --learning_rate")
-        results = {
-            "format_version": format_of(settings),
-            "dataset_config": settings.data.dataset_config,
-            "parameters": model.num_parameters(),
-            "multiplying_parameters": multiplying_parameters(model),
-            "train": asdict(trainer.progress),
-            **score_run(trainer.decoder(model), corpus, settings, folder, trainer.progress.rows),
-        }
-        trainer.report_scores(results["metrics"])
+        results = read_json(folder.path / TRAINED)
+        progress = ranks.is_main_process and not arguments.disable_tqdm
+        decode = Decoder(model, settings.steps.shortcuts, settings.training.get("per_device_eval_batch_size"), progress)
+        training = TrainingRows(corpus, RowOrder(settings), results["train"]["rows"])
+        results |= score_run(decode, training, settings.evaluation, folder)
+        if trainer:
+            trainer.report_scores(results["metrics"])
         if ranks.is_main_process:
-            _save(model, corpus, settings, folder, results)
-            write_json(folder.path / LOG, trainer.state.log_history)
-            if mapping:
-                write_json(folder.path / "vocabulary_mapping.json", mapping)
+            if trainer:
+                write_json(folder.path / LOG, trainer.state.log_history)
+            write_text(folder.path / "README.md", run_card(folder, results))
             write_json(folder.path / RESULTS, results)
+            (folder.path / TRAINED).unlink()
             if not settings.steps.keep_checkpoints:
                 checkpoints.remove_all(folder.path)
     ranks.wait_for_everyone()
     return results
+
+
+def _trainer(
+    settings: RunSettings, corpus: Corpus, arguments: TrainingArguments, callbacks: Sequence[TrainerCallback]
+) -> tuple[ArithmeticTrainer, dict[str, list[int]] | None]:
+    """And for a pretrained model, the old rows that each of its tokens started from. Nothing is written yet."""
+    _say_what_was_held_out(settings.data, corpus)
+    needs = needs_of(corpus, settings.evaluation)
+    set_seed(arguments.seed)
+    model, mapping = build_model(settings.model, corpus.numerals, needs.positions)
+    check_positions(model.config, needs.longest_input)
+    model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
+    trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
+    if settings.validates:
+        training = TrainingRows(corpus, RowOrder(settings), trainer.plan.totals()[0])
+        trainer.eval_dataset = training.unseen("validation", settings.evaluation.max_eval_samples)
+    return trainer, mapping
+
+
+def _train(trainer: ArithmeticTrainer, folder: RunFolder) -> PreTrainedModel:
+    checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
+    if checkpoint:
+        logger.info("Resuming from %s", checkpoint)
+    trainer.train_from(checkpoint)
+    model = trainer.trained_model()
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise Diverged("training left weights that are not numbers; try a lower --learning_rate")
+    return model
 
 
 def _on_first_rank(action: Callable[[], None]) -> None:
@@ -123,28 +156,14 @@ def _on_first_rank(action: Callable[[], None]) -> None:
         raise refusal
 
 
-def _stored_otherwise(folder: RunFolder, arguments: TrainingArguments) -> list[str]:
-    """A folder may come from a release that took more to be better for every metric but the loss."""
-    stored = folder.record().get("training_arguments", {}) if (folder.path / SETTINGS).exists() else {}
-    same_metric = stored.get("metric_for_best_model") == arguments.metric_for_best_model
-    if (
-        arguments.load_best_model_at_end
-        and same_metric
-        and stored.get("greater_is_better") != arguments.greater_is_better
-    ):
-        return [
-            f"{folder.path} has chosen its checkpoint by the worst {arguments.metric_for_best_model}; train it anew"
-        ]
-    return []
-
-
 def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, Any]:
     source = settings.model.model_name_or_path
+    libraries = (*_LIBRARIES, "peft") if settings.model.use_peft else _LIBRARIES
     return {
         "model_is_local": source not in BUILT_IN_MODELS and Path(source).is_dir(),
         "processes": arguments.world_size,
         "hardware": machine.describe(arguments.device),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in libraries},
         "training_arguments": {name: value for name, value in arguments.to_dict().items() if name not in INCIDENTAL},
     }
 
@@ -158,8 +177,14 @@ def _say_what_was_held_out(data: DataSettings, corpus: Corpus) -> None:
 
 
 def _save(
-    model: PreTrainedModel, corpus: Corpus, settings: RunSettings, folder: RunFolder, results: dict[str, Any]
+    model: PreTrainedModel,
+    trainer: ArithmeticTrainer,
+    mapping: dict[str, list[int]] | None,
+    corpus: Corpus,
+    settings: RunSettings,
+    folder: RunFolder,
 ) -> None:
+    """Before any scoring, which may fail, and can then be tried again by itself."""
     # Trainer turned the cache off, and stock `generate` should have it.
     model.config.use_cache = True
     model.save_pretrained(folder.path)
@@ -167,4 +192,14 @@ def _save(
     name = settings.model.model_name_or_path
     tokenizer = open_fast_tokenizer(name) if settings.keeps_vocabulary else build_tokenizer(corpus.numerals)
     tokenizer.save_pretrained(folder.path)
-    write_text(folder.path / "README.md", run_card(folder, results))
+    write_json(folder.path / LOG, trainer.state.log_history)
+    if mapping:
+        write_json(folder.path / "vocabulary_mapping.json", mapping)
+    trained = {
+        "format_version": FORMAT_VERSION,
+        "dataset_config": settings.data.dataset_config,
+        "parameters": model.num_parameters(),
+        "multiplying_parameters": multiplying_parameters(model),
+        "train": asdict(trainer.progress),
+    }
+    write_json(folder.path / TRAINED, trained)

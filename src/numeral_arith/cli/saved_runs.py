@@ -3,14 +3,13 @@
 import io
 import json
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import numeral_arith
-from numeral_arith.cli.options import Model, option
+from numeral_arith.cli.options import Device, Model, option
 from numeral_arith.cli.printing import print_scores
 
 
@@ -25,6 +24,7 @@ def evaluate(
     ] = None,
     task: Annotated[str | None, Option(help="Your FILE.py:NAME, if new problems need the function.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
+    device: Device = None,
 ) -> None:
     """Score a trained model on a split, on a file, or by operand length."""
     scores = numeral_arith.evaluate(
@@ -35,18 +35,23 @@ def evaluate(
         test_file=test_file,
         digits=digits,
         task=task,
+        device=device,
     )
     if as_json:
         print(json.dumps(scores, indent=1))
-    elif digits:
-        print_lengths(scores["lengths"])
-    else:
-        print_scores({test_file.name if test_file else split: scores})
+        return
+    name = test_file.name if test_file else "all lengths" if digits else split
+    if "overlap" in scores and scores["overlap"] is None:
+        name += ", perhaps with training rows"
+    rows = {f"{own['digits']} digits": own for own in scores["lengths"]} if digits else {name: scores}
+    rows |= {f"{name}_{part}": scores[part] for part in ("nomirror", "seen") if part in scores}
+    print_scores({label: own for label, own in rows.items() if own["rows"]})
 
 
 def predict(
     model: Model,
     problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
+    device: Device = None,
 ) -> None:
     """Answer problems, one a line; ? means no number."""
 
@@ -56,7 +61,7 @@ def predict(
         return [line.strip() for line in open_text(io.BytesIO(sys.stdin.buffer.read())) if line.strip()]
 
     texts = [text for problem in problems for text in (lines() if problem == "-" else [problem])]
-    for answer in numeral_arith.predict(model, texts):
+    for answer in numeral_arith.predict(model, texts, device=device):
         print("?" if answer is None else answer)
 
 
@@ -78,14 +83,17 @@ def dissect(
     split: Annotated[str, Option(help="Where the problems come from.")] = "validation",
     max_eval_samples: Annotated[int, option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
     task: Annotated[str | None, Option(help="Your own task, as FILE.py:NAME, for rows that were not stored.")] = None,
+    device: Device = None,
 ) -> None:
     """Look inside a model: attention, ablations and subtasks."""
     print(
         numeral_arith.dissect(
-            model, problems or (), output_dir=output_dir, split=split, max_eval_samples=max_eval_samples, task=task
+            model,
+            problems or (),
+            output_dir=output_dir,
+            split=split,
+            max_eval_samples=max_eval_samples,
+            task=task,
+            device=device,
         )
     )
-
-
-def print_lengths(lengths: Sequence[Mapping[str, Any]]) -> None:
-    print_scores({f"{own['digits']} digits": own for own in lengths})

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from numeral_arith.analysis.results import HEADLINE, DictResult
-from numeral_arith.dataset_builder.configs import FILE
 from numeral_arith.dataset_builder.own_data import problems_for
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.files import expanded
-from numeral_arith.metrics.summary import summarize, summarize_cells
+from numeral_arith.metrics.summary import summarize_cells
 from numeral_arith.trainer_scripts.inference.evaluation import (
     length_scores,
     predictions_table,
+    scores_of,
     tables_by_length,
-    warn_of_overlap,
 )
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
+from numeral_arith.trainer_scripts.runs.held_out import NOMIRROR, SEEN, divided, with_marks
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 from numeral_arith.trainer_scripts.settings.values import typed
 
@@ -41,12 +41,16 @@ def evaluate(
     test_file: str | PathLike[str] | None = None,
     digits: str | int | Iterable[int] | None = None,
     task: TaskName | None = None,
+    device: str | None = None,
 ) -> DictResult:
     """Score a run folder or Hub id on a split of its own corpus or of another, on a file, or by operand length.
 
-    Returns the keys of a split's metrics in `results.json`, and `cells`. With `test_file` it adds `overlap`: the rows
-    that occur in training. With `digits`, such as "6-40", it adds `lengths` and stores them in the run folder for
-    `report`; `max_eval_samples` is then the rows of each length. New problems of your own task need it as `task`.
+    Returns the keys of a split's metrics in `results.json`, and `cells`, for the problems that the run did not train
+    on. `overlap` counts the others, and `seen` has their scores. It is None for a copy of a run that lacks its training
+    file. Where the run trained on mirrors of some problems, `nomirror` has the scores without those.
+
+    With `digits`, such as "6-40", it adds `lengths` and stores them in the run folder for `report`; `max_eval_samples`
+    is then the rows of each length. New problems of your own task need it as `task`.
 
     >>> scores = evaluate("results/add-long", digits=[20, 50], max_eval_samples=10)
     >>> scores.table["digits"].tolist(), scores["exact_match_accuracy"]
@@ -58,22 +62,29 @@ def evaluate(
         raise InputError("--digits, --test_file and a --split or --dataset_config each choose the problems; give one")
     if digits is not None:
         lengths = lengths_in(typed("eval_digits", digits if isinstance(digits, str | int) else list(digits)))
-        saved = SavedModel.open(model, task)
+        saved = SavedModel.open(model, task, device=device)
         return _result(saved, "unseen", _by_length(saved, lengths, max_eval_samples, Path(expanded(model)).is_dir()))
-    saved = SavedModel.open(model, task)
-    corpus, extra = saved.corpus_named(dataset_config) if dataset_config else saved.corpus, {}
+    saved = SavedModel.open(model, task, device=device)
+    corpus = saved.corpus_named(dataset_config) if dataset_config else saved.corpus
     if test_file:
         problems = problems_for(corpus, read_problem_file(expanded(test_file)))[:max_eval_samples]
-        extra["overlap"] = count = saved.count_trained(problems)
-        if count is None:
-            logger.warning("The file is not checked for rows that occur in training: %s", saved.stored.lacking)
-        warn_of_overlap(count or 0, len(problems), f"problems in {test_file}")
+        marks = saved.stored.marks(problems)
     elif dataset_config:
         problems = corpus.problems(split, max_eval_samples)
+        marks = {} if split == "train" else saved.stored.marks(problems)
     else:
-        problems = saved.stored.problems(split, max_eval_samples)
-    table = predictions_table(saved.decode, corpus, problems)
-    return _result(saved, "your" if test_file else split, summarize(table) | {"cells": summarize_cells(table)} | extra)
+        problems, marks = saved.stored.marked(split, max_eval_samples)
+    table = with_marks(predictions_table(saved.decode, corpus, problems), marks)
+    unchecked = {} if marks or split == "train" else {"overlap": None}
+    return _result(saved, "your" if test_file else split, _scores(table) | unchecked)
+
+
+def _scores(table: pa.Table) -> dict[str, Any]:
+    parts = divided("", table)
+    scores = scores_of(parts[""]) | {"cells": summarize_cells(parts[""])} if "" in parts else {"rows": 0, "cells": []}
+    if "seen" in table.column_names:
+        scores["overlap"] = len(parts.get(SEEN, ()))
+    return scores | {name.removeprefix("_"): scores_of(parts[name]) for name in (NOMIRROR, SEEN) if name in parts}
 
 
 def _result(saved: SavedModel, split: str, scores: dict[str, Any]) -> DictResult:
@@ -82,22 +93,23 @@ def _result(saved: SavedModel, split: str, scores: dict[str, Any]) -> DictResult
     def figures() -> Mapping[str, "Figure"]:
         from numeral_arith.analysis.reports.run_figures import score_figures
 
-        return score_figures(folder, split, cells, lengths)
+        return score_figures(folder, split, cells, lengths) if cells else {}
 
-    whole = [{name: value for name, value in scores.items() if name not in ("cells", "lengths")}]
+    whole = [{name: value for name, value in scores.items() if not isinstance(value, list | dict)}]
     preview = [{name: row[name] for name in ("digits", *HEADLINE) if name in row} for row in lengths or whole]
     tables = {"lengths": lengths, "scores": whole, "cells": cells}
     return DictResult(scores).showing(folder.path, tables, figures, preview=preview)
 
 
 def _by_length(saved: SavedModel, lengths: list[int], rows: int | None, is_local: bool) -> dict[str, Any]:
-    if saved.corpus.config.task == FILE and lengths[0] <= saved.corpus.longest:
-        logger.warning("Up to %d digits, these problems may occur in the training file", saved.corpus.longest)
-    tables = tables_by_length(saved.table, saved.corpus, lengths, rows, progress=True)
-    whole, scores = pa.concat_tables(tables.values()), length_scores(tables)
+    saved.corpus.check_any_length()
+    if lengths[0] <= (longest := saved.corpus.longest) and not saved.stored.knows_training_rows:
+        raise InputError(f"problems of up to {longest} digits may occur in training; to tell, {saved.stored.lacking}")
+    tables = tables_by_length(saved.table, saved.stored.training, lengths, rows, progress=True)
+    unseen, seen = length_scores(tables)
     try:
         if is_local:
-            saved.folder.add_lengths(scores)
+            saved.folder.add_lengths(unseen, seen)
     except OSError as error:
         logger.warning("The scores are not stored in %s: %s", saved.folder.path, error.strerror)
-    return summarize(whole) | {"cells": summarize_cells(whole), "lengths": scores}
+    return _scores(pa.concat_tables(tables.values())) | {"lengths": unseen}

@@ -1,0 +1,73 @@
+"""What a user's task does on a fixed sample of problems. That shows what no reading of its files could."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from numeral_arith.dataset_builder.randomness import make_key, shuffled_index
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.errors import InputError, shortened
+
+_SAMPLE_ROWS = 128
+Operands = Sequence[int]
+
+
+def examined(task: Task, longest: int) -> Task:
+    """With its `answers_hash`, and whether it `commutes`. A task that does not repeat its answers is refused."""
+    rows = _sample(task.operand_count, longest)
+    outcomes = [_outcome(task, row) for row in rows]
+    for row, first in zip(rows, outcomes, strict=True):
+        if (second := _outcome(task, row)) != first:
+            raise InputError(
+                f"{_call(task, row)} gave {shortened(first)} and then {shortened(second)}; "
+                "a task must always give the same answer to the same operands"
+            )
+    # Every order of the operands can be reached by turning them round and swapping the first two.
+    orders = ([*row[1:], row[0]] for row in rows), ([*row[:2][::-1], *row[2:]] for row in rows)
+    answers = [_answer(task, row) for row in rows]
+    commutes = task.operand_count > 1 and all(
+        _answer(task, other) == answer for order in orders for other, answer in zip(order, answers, strict=True)
+    )
+    return replace(task, commutes=commutes, answers_hash=hashlib.sha256(repr(outcomes).encode()).hexdigest()[:16])
+
+
+def check_same(passed: Task, loaded: Task, longest: int) -> None:
+    """Other processes get a function from its file, so the one in the caller's hands must not differ from that."""
+    for row in _sample(loaded.operand_count, longest):
+        if (mine := _outcome(passed, row)) != (theirs := _outcome(loaded, row)):
+            raise InputError(
+                f"{_call(loaded, row)} gives {shortened(mine)} here, but {shortened(theirs)} when it is loaded from "
+                "its file, as a run does; put your changes into the file, and import it again"
+            )
+
+
+def _sample(operands: int, longest: int) -> list[list[int]]:
+    """Half of the rows are short, since special cases are common only there."""
+
+    def operand(row: int, index: int) -> int:
+        key = make_key("behaviour", row, index)
+        lowest = 10 ** (key % (longest if row % 2 else min(longest, 2)))
+        return lowest + shuffled_index(key, 9, lowest, 0)
+
+    return [[operand(row, index) for index in range(operands)] for row in range(_SAMPLE_ROWS)]
+
+
+def _answer(task: Task, row: Operands) -> str:
+    """A failure counts as an outcome, since the run may never ask this problem."""
+    try:
+        return task.answer(row)
+    except InputError:
+        return "an error"
+
+
+def _outcome(task: Task, row: Operands) -> str:
+    if not task.steps:
+        return _answer(task, row)
+    try:
+        return "; ".join(map(", ".join, task.worked(list(map(str, row)), 1)))
+    except InputError:
+        return "an error"
+
+
+def _call(task: Task, row: Operands) -> str:
+    return f"{task.noun}({shortened(', '.join(map(str, row)))})"
