@@ -13,13 +13,14 @@ LONGEST_PIECE = 4
 NAMED_RULE = re.compile("(left|right)[ _-]?([0-9]{1,3})", re.IGNORECASE)
 
 
-def from_the_right(size: int) -> str:
+def from_the_right(size: int, start: str = "") -> str:
     r"""Matches each group of a number but its last. Splitting after each match groups from the right.
 
     The usual `\p{N}{1,3}(?=(\p{N}{3})*\b)` reads to the number's end for every group, which is quadratic. This looks
-    ahead only at the number's start, to size the first group. Whole groups then follow by themselves.
+    ahead only at the number's start, to size the first group. Whole groups then follow by themselves, and from the
+    left in a number at whose start the assertion `start` fails.
     """
-    first = rf"(?<!\p{{N}})\p{{N}}{{1,{size}}}(?=(?:\p{{N}}{{{size}}})++(?!\p{{N}}))"
+    first = rf"{start}(?<!\p{{N}})\p{{N}}{{1,{size}}}(?=(?:\p{{N}}{{{size}}})++(?!\p{{N}}))"
     return rf"{first}|\p{{N}}{{{size}}}(?=\p{{N}})"
 
 

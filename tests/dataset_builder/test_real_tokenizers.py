@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import AutoTokenizer, GPT2Config, PreTrainedTokenizerFast
 
 import numeral_arith
@@ -198,6 +198,34 @@ def test_grouping_from_the_right_refuses_to_put_spaces_into_numbers(hub_tokenize
     spaced.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     with pytest.raises(InputError, match="add_prefix_space"):
         numeral_arith.group_digits_from_right(PreTrainedTokenizerFast(tokenizer_object=spaced))
+
+
+def with_word_marks(prepend_scheme, splits_at_spaces):
+    letters = "\u2581.=0123456789abcdefghijklmnopqrstuvwxyz"
+    tokenizer = Tokenizer(models.Unigram([("<unk>", 0.0), *((letter, -1.0) for letter in letters)], 0))
+    steps = [pre_tokenizers.WhitespaceSplit()] * splits_at_spaces
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*steps, pre_tokenizers.Metaspace(prepend_scheme=prepend_scheme)])
+    tokenizer.decoder = decoders.Metaspace()
+    return tokenizer
+
+
+@pytest.mark.parametrize("kind", [("always", True), ("always", False), ("first", False)])
+def test_grouping_from_the_right_keeps_the_spaces_of_a_tokenizer_with_word_marks(kind):
+    grouped, text = numeral_arith.group_digits_from_right(with_word_marks(*kind)), "owe 7654321 or 2.71828 no.4321"
+    assert grouped.decode(grouped(text)["input_ids"]) == text
+    pieces = "|".join(piece for piece, _ in grouped.backend_tokenizer.pre_tokenizer.pre_tokenize_str(text))
+    assert pieces.replace("\u2581", "") == "owe|7|654|321|or|2.718|28|no.4|321"
+
+
+def test_grouping_from_the_right_refuses_a_tokenizer_that_loses_spaces():
+    with pytest.raises(InputError, match="already loses spaces"):
+        numeral_arith.group_digits_from_right(with_word_marks("first", True))
+
+
+@pytest.mark.parametrize("name", REAL[:4])
+def test_text_survives_grouping_from_the_right(hub_tokenizer, name):
+    grouped, text = numeral_arith.group_digits_from_right(hub_tokenizer(name)), "1234 is not 98765432, or 0.123456."
+    assert grouped.decode(grouped(text)["input_ids"], skip_special_tokens=True) == text
 
 
 def test_a_class_that_overrides_an_edited_file_is_named(hub_tokenizer, tmp_path, caplog):
