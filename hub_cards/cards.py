@@ -95,6 +95,15 @@ def results_card(name: str, runs: Mapping[str, Mapping[str, Any]], figures: Sequ
     return _card(header, "results.md.jinja", name=name, runs=runs, figures=figures)
 
 
+def split_words(name: str) -> str:
+    """A key of a run's `metrics`.
+
+    >>> split_words("test"), split_words("test_seen")
+    ('test', 'test, seen in training')
+    """
+    return name.replace("_seen", ", seen in training").replace("_nomirror", ", without mirrors of training problems")
+
+
 def _card(header: Mapping[str, Any], template: str, **values: Any) -> str:
     return f"{_header(header)}\n{_TEMPLATES.get_template(template).render(values)}"
 
@@ -113,5 +122,6 @@ def _code(text: str) -> str:
     return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
 
 
+_TEMPLATES.filters["split_words"] = split_words
 _TEMPLATES.filters["python_text"] = lambda text: json.dumps(text, ensure_ascii=False)
 _TEMPLATES.filters |= {"code": _code, "shell_block": lambda text: f"{_fence(text, 3)}sh\n{text}\n{_fence(text, 3)}"}

@@ -6,13 +6,14 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from numeral_arith.hub_cards.cards import model_card
-from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, fingerprint
 from numeral_arith.trainer_scripts.settings.flags import as_command
+from numeral_arith.trainer_scripts.settings.groups import FILE_SETTINGS
 
 _PATH = re.compile(r"[/\\~]|\.{1,2}[/\\]|[A-Za-z]:[/\\]")
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 # These hold paths even where the value does not look like one.
-_FILE_SETTINGS = ("deepspeed", "fsdp_config", "accelerator_config")
+_CONFIG_FILES = ("deepspeed", "fsdp_config", "accelerator_config")
 
 
 def without_paths(value: Any, name: str = "") -> Any:
@@ -25,7 +26,7 @@ def without_paths(value: Any, name: str = "") -> Any:
         return {key: without_paths(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [without_paths(item, name) for item in value]
-    is_path = isinstance(value, str) and name != "digit_rule" and (name in _FILE_SETTINGS or _PATH.match(value))
+    is_path = isinstance(value, str) and name != "digit_rule" and (name in _CONFIG_FILES or _PATH.match(value))
     return PureWindowsPath(value).name if is_path else value
 
 
@@ -40,11 +41,17 @@ def shareable_record(folder: RunFolder) -> dict[str, Any]:
 
 
 def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None = None) -> str:
+    """In the run's own folder, its command has the paths that it was trained with. For `repo_id`, it has none."""
     record = shareable_record(folder)
-    settings = record["settings"]
+    settings, trained_with = record["settings"], folder.record()["settings"]
+    paths = _paths_in(trained_with, record["model_is_local"])
+    copies = _copies(paths) if repo_id else {}
+    # The default folder goes by the config's name, and so may hold this run's parent.
+    again = {"output_dir": f"runs/{settings['dataset_config']}-{fingerprint(trained_with)}"}
     return model_card(
         results,
-        command=as_command(settings),
+        command=as_command((settings if repo_id else trained_with) | copies | again),
+        needs={name: re.sub(r"\.py:.*", ".py", path) for name, path in copies.items()},
         processes=record["processes"],
         parent=settings["model_name_or_path"] if settings["init"] == "pretrained" else None,
         parent_is_local=record["model_is_local"],
@@ -57,3 +64,24 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         scratchpad=folder.run_settings().data.config.numerals.scratchpad,
         repo_id=repo_id,
     )
+
+
+def _paths_in(settings: Mapping[str, Any], model_is_local: bool) -> dict[str, str]:
+    """The settings that name a file or folder of the machine that trained the run."""
+    names = [*FILE_SETTINGS, *_CONFIG_FILES]
+    if model_is_local:
+        names.append("model_name_or_path")
+    if "tokenizer_name" in (settings.get("content_hashes") or {}):
+        names.append("tokenizer_name")
+    if ".py:" in (settings.get("task") or ""):
+        names.append("task")
+    return {name: settings[name] for name in names if isinstance(settings.get(name), str)}
+
+
+def _copies(paths: Mapping[str, str]) -> dict[str, str]:
+    """Where a reader is to put each of them: in the current folder, unless two have one name."""
+    names = {path: PureWindowsPath(path).name for path in paths.values()}
+    return {
+        setting: f"./{names[path]}" if list(names.values()).count(names[path]) == 1 else f"{setting}/{names[path]}"
+        for setting, path in paths.items()
+    }
