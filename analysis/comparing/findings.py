@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from numeral_arith.analysis.comparing.verdict import EXACT, SIMILARITY, Scores, listed, tiers, verdict
+from numeral_arith.analysis.comparing.gaps import Scores
+from numeral_arith.analysis.comparing.verdict import EXACT, SIMILARITY, in_words, judge, listed
 from numeral_arith.dataset_builder.corpus import Corpus
 
 Rows = Sequence[Mapping[str, Any]]
@@ -17,6 +18,7 @@ def problems_in_words(corpus: Corpus) -> str:
 
 def ranking(rows: Rows, trials: Rows, trained_as: Mapping[str, str]) -> dict[str, Any]:
     """For one set of problems. `trained_as` gives each name the first candidate that splits as it does."""
+    rows = list(map(_without_mirrors, rows))
     runs = {name: [row for row in rows if row["tokenizer"] == name] for name in dict.fromkeys(trained_as.values())}
     scores = [
         Scores(
@@ -27,18 +29,31 @@ def ranking(rows: Rows, trials: Rows, trained_as: Mapping[str, str]) -> dict[str
         )
         for name, own in runs.items()
     ]
+    verdict = judge(scores)
     table = [
         {"name": name, "rank": rank, "same_as": None if name == own.name else own.name}
+        | dict(zip(("rank_min", "rank_max"), verdict.ranks(own.name), strict=True))
         | _columns(own, runs[own.name], trials)
-        for rank, tier in enumerate(tiers(scores), 1)
-        for own in tier
+        for rank, own in enumerate(verdict.candidates, 1)
         for name in trained_as
         if trained_as[name] == own.name
     ]
     alike = [[name for name in trained_as if trained_as[name] == first] for first in runs]
     sentences = [f"{listed(names)} split these problems alike, so they trained once." for names in alike if names[1:]]
-    said = " ".join([*sentences, *([verdict(scores)] if len(scores) > 1 else [])])
-    return {"steps": rows[0]["train_steps"], "test_rows": rows[0]["rows"], "tokenizers": table, "verdict": said}
+    if len(scores) > 1:
+        sentences.append(in_words(verdict))
+    return {
+        "steps": rows[0]["train_steps"],
+        "test_rows": rows[0]["rows"],
+        "tokenizers": table,
+        "verdict": " ".join(sentences),
+        "recommended": verdict.recommended,
+    }
+
+
+def _without_mirrors(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A config that the user names keeps its mirrors in training, and its runs give a second score."""
+    return {**row, **{name: row.get(f"test_nomirror_split_{name}", row[name]) for name in (EXACT, SIMILARITY, "rows")}}
 
 
 def _columns(scores: Scores, runs: Rows, trials: Rows) -> dict[str, Any]:

@@ -1,84 +1,133 @@
-"""Rank tokenizers by their scores over seeds, and say in plain words what the ranking does and does not show."""
+"""What the candidates' scores show, and what they leave open. docs/tokenizers.md has the rules in words."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, variance
+from itertools import combinations
 
-from scipy.stats import ttest_ind_from_stats
+from numeral_arith.analysis.comparing.gaps import Gap, Scores
 
 EXACT, SIMILARITY = "exact_match_accuracy", "normalized_edit_similarity"
+MOST_SEEDS = 100
 # Below this exact match, a model has not learnt the task, and only its right digits tell anything.
 _LEARNT = 0.1
-_SHOWN = f"{100 * _LEARNT:.0f} %"
 _SIGNIFICANCE = 0.05
+# Two candidates are equal only if their gap is shown to be under this.
+_MARGIN = 0.05
+# The number of seeds that we advise leaves a question open this often.
+_STILL_OPEN = 0.2
 
 
 @dataclass(frozen=True)
-class Scores:
-    name: str
-    # By metric, a score for each seed, all on the same `rows` test problems.
-    by_seed: Mapping[str, Sequence[float]]
-    rows: int
-    tokens_per_problem: float
+class Verdict:
+    metric: str
+    # By their means, highest first.
+    candidates: list[Scores]
+    # Each pair of names whose first is shown to be ahead of its second.
+    ahead: set[tuple[str, str]]
+    # By name: the most by which a candidate that is equal to the leader may differ from it.
+    equal_within: dict[str, float]
 
-    def mean(self, metric: str) -> float:
-        return fmean(self.by_seed[metric])
+    @property
+    def leader(self) -> Scores:
+        return self.candidates[0]
+
+    def ranks(self, name: str) -> tuple[int, int]:
+        """The highest and the lowest rank that the evidence allows."""
+        above, below = (sum(pair[side] == name for pair in self.ahead) for side in (1, 0))
+        return 1 + above, len(self.candidates) - below
+
+    @property
+    def behind(self) -> list[Scores]:
+        return [own for own in self.candidates if self.ranks(own.name)[0] > 1]
+
+    @property
+    def equal(self) -> list[Scores]:
+        return [own for own in self.candidates if own.name in self.equal_within]
+
+    @property
+    def undecided(self) -> list[Scores]:
+        return [own for own in self.candidates[1:] if own not in self.behind + self.equal]
+
+    @property
+    def recommended(self) -> str | None:
+        """Of the leader and its equals, the one with the fewest tokens."""
+        if self.undecided or self.metric != EXACT:
+            return None
+        return min([self.leader, *self.equal], key=lambda own: own.tokens_per_problem).name
+
+    @property
+    def seeds_needed(self) -> int | None:
+        """To settle what is undecided, if the means and spreads stay as they are. None if no number of seeds would."""
+        tail = _tail(self.candidates)
+
+        def settles(rival: Scores, seeds: int) -> bool:
+            gap = Gap.between(self.leader, rival, self.metric, seeds)
+            return gap.luck(tail) + gap.luck(_STILL_OPEN) < max(gap.size, _MARGIN - gap.size)
+
+        more = range(len(self.leader.by_seed[self.metric]) + 1, MOST_SEEDS + 1)
+        return next((seeds for seeds in more if all(settles(rival, seeds) for rival in self.undecided)), None)
 
 
-def deciding_metric(candidates: Sequence[Scores]) -> str:
-    return EXACT if max(own.mean(EXACT) for own in candidates) >= _LEARNT else SIMILARITY
+def judge(scores: Sequence[Scores]) -> Verdict:
+    metric = EXACT if max(own.mean(EXACT) for own in scores) >= _LEARNT else SIMILARITY
+    leader, *rivals = candidates = sorted(scores, key=lambda own: -own.mean(metric))
+    gaps = {
+        (first.name, second.name): Gap.between(first, second, metric) for first, second in combinations(candidates, 2)
+    }
+
+    # Holm's method keeps the chance of any false order at the significance level, however many pairs there are.
+    ahead: set[tuple[str, str]] = set()
+    for pair in sorted(gaps, key=lambda pair: gaps[pair].p_value):
+        if gaps[pair].p_value >= _SIGNIFICANCE / (len(gaps) - len(ahead)):
+            break
+        ahead.add(pair)
+    # That the leader beats every rival is one claim, which has to pass every test, so it needs no such correction.
+    to_leader = {own.name: gaps[leader.name, own.name] for own in rivals}
+    if all(gap.p_value < _SIGNIFICANCE for gap in to_leader.values()):
+        ahead |= {(leader.name, name) for name in to_leader}
+
+    equal_within = {}
+    for name, gap in to_leader.items():
+        differs = gap.p_value < _SIGNIFICANCE or any(name == behind for _, behind in ahead)
+        if not differs and (bound := gap.size + gap.luck(_tail(candidates))) <= _MARGIN:
+            equal_within[name] = bound
+    return Verdict(metric, candidates, ahead, equal_within)
 
 
-def differ(first: Scores, second: Scores, metric: str) -> bool:
-    """Welch's test over the seeds. More seeds do not average away the luck of the test problems, so that is added."""
-
-    def summary(own: Scores) -> tuple[float, float, int]:
-        mean, seeds = own.mean(metric), len(own.by_seed[metric])
-        of_problems = max(mean * (1 - mean), 1 / own.rows) / own.rows
-        return mean, (variance(own.by_seed[metric]) + seeds * of_problems) ** 0.5, seeds
-
-    return bool(ttest_ind_from_stats(*summary(first), *summary(second), equal_var=False).pvalue < _SIGNIFICANCE)
+def _tail(candidates: Sequence[Scores]) -> float:
+    """Of two-sided intervals that hold for all of the leader's rivals at once."""
+    return _SIGNIFICANCE / 2 / max(len(candidates) - 1, 1)
 
 
-def tiers(candidates: Sequence[Scores]) -> list[list[Scores]]:
-    """Best first. A tier runs from the best that is left to the last one that cannot be told from it."""
-    metric = deciding_metric(candidates)
-    left, found = sorted(candidates, key=lambda own: -own.mean(metric)), []
-    while left:
-        size = 1 + max(index for index, own in enumerate(left) if not differ(left[0], own, metric))
-        found.append(left[:size])
-        left = left[size:]
-    return found
+def in_words(verdict: Verdict) -> str:
+    def scored(*candidates: Scores) -> str:
+        return listed([f"{own.name} ({100 * own.mean(verdict.metric):.1f} %)" for own in candidates])
 
+    leader, behind, equal, undecided = verdict.leader, verdict.behind, verdict.equal, verdict.undecided
+    sentences = []
+    if verdict.metric != EXACT:
+        sentences.append(f"None gets {100 * _LEARNT:.0f} % exactly right, so this goes by edit similarity.")
+    if not (equal or undecided):
+        sentences.append(f"{scored(leader)} does best, clearly ahead of {scored(*behind)}.")
+    if equal:
+        points = math.ceil(1000 * max(verdict.equal_within.values())) / 10
+        sentences.append(f"{scored(leader)} is equal within {points:.1f} points to {scored(*equal)}.")
+    if undecided:
+        sentences.append(f"Not decided between {scored(leader, *undecided)}.")
+    if behind and (equal or undecided):
+        sentences.append(f"Ruled out: {scored(*behind)}.")
 
-def verdict(candidates: Sequence[Scores]) -> str:
-    metric, (leaders, *others) = deciding_metric(candidates), tiers(candidates)
-
-    def scored(own: Scores) -> str:
-        return f"{own.name} ({100 * own.mean(metric):.1f} %)"
-
-    sentences = [] if metric == EXACT else [f"None gets {_SHOWN} exactly right, so this goes by edit similarity."]
-    if len(leaders) == 1:
+    if verdict.metric != EXACT:
+        sentences.append("So early in learning, the order may change with more data; try a larger --scale.")
+    elif undecided and (seeds := verdict.seeds_needed):
+        sentences.append(f"If the means and spreads hold, --seeds {seeds} should decide it.")
+    elif undecided:
         sentences.append(
-            f"{scored(leaders[0])} does best" + (f", clearly ahead of {scored(others[0][0])}." if others else ".")
+            f"Even {MOST_SEEDS} seeds may not decide it; more test problems (--max_eval_samples) or data (--scale) may."
         )
-    else:
-        cheapest = min(leaders, key=lambda own: own.tokens_per_problem)
-        saves = cheapest.tokens_per_problem < 0.99 * max(own.tokens_per_problem for own in leaders)
-        lead = " at the top" if others else ""
-        tail = f"; {cheapest.name} needs the fewest tokens." if saves else "."
-        sentences.append(f"{listed(list(map(scored, leaders)))} cannot be told apart{lead}{tail}")
-    for best, *rest in ([own.name for own in tier] for tier in others):
-        if len(rest) == 1:
-            sentences.append(f"Further down, {best} and {rest[0]} cannot be told apart.")
-        elif rest:
-            sentences.append(f"Further down, {best} is not clearly ahead of {listed(rest)}.")
-    # On the default budget, \p{N}{1,3} beats right3 this way, and with more data it loses.
-    unlearnt = [tier for tier in (leaders, *others) if any(own.mean(EXACT) < _LEARNT for own in tier)]
-    if len(unlearnt) > 1:
-        names = listed([own.name for tier in unlearnt for own in tier if own.mean(EXACT) < _LEARNT])
-        who = f"{names} stay under {_SHOWN}, so their" if metric == EXACT else "So early in learning, the"
-        sentences.append(f"{who} order may change with more data; try a larger --scale.")
+    elif equal and len({own.tokens_per_problem for own in [leader, *equal]}) > 1:
+        sentences.append(f"Of these equals, {verdict.recommended} needs the fewest tokens.")
     return " ".join(sentences)
 
 

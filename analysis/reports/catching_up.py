@@ -29,6 +29,7 @@ def catching_up_rows(series: Series) -> list[dict[str, Any]]:
     return [
         {"setting": series.label, "metric": metric, **encoding.columns, "against": first}
         | meeting_point(gaps)
+        | {"seeds_min": min(map(len, gaps.values())), "seeds_max": max(map(len, gaps.values()))}
         | {"encoding": encoding, "description": series.words}
         for metric, encoding in product(SHARES, others)
         if len(gaps := _gaps(series, encoding, first, metric)) > 1
@@ -36,28 +37,36 @@ def catching_up_rows(series: Series) -> list[dict[str, Any]]:
 
 
 def meeting_point(gaps: Gaps) -> dict[str, Any]:
-    """Where the mean gap first rises to zero. `rows_min` and `rows_max` are the measured sizes on either side.
+    """Where the mean gap rises to zero, between `rows_min`, where every seed is behind, and `rows_max`, where none is.
 
     >>> meeting_point({10: [-3.0], 12: [-1.0], 14: [3.0]})["rows"]
     5790
     """
-    scales, means = list(gaps), [fmean(own) for own in gaps.values()]
-    rises = [index for index, (before, after) in enumerate(pairwise(means)) if before < 0 <= after]
-    if means[-1] < 0 < max(gaps[scales[-1]]):
-        return {"status": f"at {2 ** scales[-1]:,} rows, the seeds differ on which is ahead", "extrapolated": False}
-    if min(means) >= 0:
+    last = list(gaps)[-1]
+    behind = [scale for scale, own in gaps.items() if max(own) < 0]
+    level = [scale for scale, own in gaps.items() if min(own) >= 0]
+    if len(level) == len(gaps):
         return {"status": "never behind at a measured size", "extrapolated": False}
-    if means[-1] < 0:
+    if not behind:
+        return {"status": "at no size is it behind in every seed", "extrapolated": False}
+    end = next((scale for scale in level if scale > behind[0]), None)
+    if last in behind:
         fitted = _extrapolated(gaps)
-        if fitted["extrapolated"] or not rises:
+        if fitted["extrapolated"] or end is None:
             return fitted
-    first = rises[0]
-    scale = np.interp(0, means[first : first + 2], scales[first : first + 2])
+    if end is None:
+        return {"status": f"at {2**last:,} rows, the seeds differ on which is ahead", "extrapolated": False}
+
+    start = max(scale for scale in behind if scale < end)
+    means = {scale: fmean(own) for scale, own in gaps.items() if start <= scale <= end}
+    rise = next((before, after) for before, after in pairwise(means) if means[after] >= 0)
+    rows = _rows(np.interp(0, [means[scale] for scale in rise], rise))
     status = "catches up between measured sizes"
-    if behind := [own for own, mean in zip(scales, means, strict=True) if own > scale and mean < 0]:
+    if behind[-1] > end:
         status += f", but is behind again at {2 ** behind[-1]:,} rows"
-    around = {"rows_min": 2 ** scales[first], "rows_max": 2 ** scales[first + 1]}
-    return {"status": status, "extrapolated": False, "rows": _rows(scale)} | around
+    elif last not in level:
+        status += f", but the seeds differ at {2**last:,} rows"
+    return {"status": status, "extrapolated": False, "rows": rows, "rows_min": 2**start, "rows_max": 2**end}
 
 
 def _extrapolated(gaps: Gaps) -> dict[str, Any]:

@@ -7,14 +7,13 @@ from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.style import BASE_COLOURS, finished, panels, score_bars
-from numeral_arith.analysis.reports.words import METRICS, seed_words, sentence
+from numeral_arith.analysis.reports.words import METRICS, rank_words, seed_words, sentence
 from numeral_arith.analysis.results import SHARES, DictResult
 from numeral_arith.errors import shortened
 from numeral_arith.files import write_json
 
 _SCORES = {name: METRICS[name] for name in SHARES}
 _HEADLINE = (
-    "rank",
     "name",
     *(f"exact_match_accuracy{end}" for end in ("", "_min", "_max")),
     "tokens_per_problem",
@@ -31,12 +30,11 @@ def write_comparison(found: Mapping[str, Any], output: Output) -> DictResult:
         for row in problems["tokenizers"]
     ]
     figure = output.figure("compare", _figure(found["problems"], found["help"]), rows)
-    output.page("compare.html.jinja", title="Which tokenizer?", figure=figure, **found)
+    output.page("compare.html.jinja", title="Which tokenizer?", figure=figure, rank_words=rank_words, **found)
     columns = ["problems"] * (len(found["problems"]) > 1) + list(_HEADLINE)
     verdicts = " ".join(problems["verdict"] for problems in found["problems"])
-    return output.shown_in(
-        DictResult(found), "compare", verdicts, [{name: row[name] for name in columns} for row in rows]
-    )
+    preview = [{"rank": rank_words(row)} | {name: row[name] for name in columns} for row in rows]
+    return output.shown_in(DictResult(found), "compare", verdicts, preview)
 
 
 def _figure(problems: Sequence[Mapping[str, Any]], given_help: str) -> Figure:

@@ -14,6 +14,7 @@ from numeral_arith.analysis.reports.encodings import Encoding
 from numeral_arith.analysis.reports.style import png_of
 from numeral_arith.analysis.results import Result, Table
 from numeral_arith.files import replacing, write_bytes, write_text
+from numeral_arith.hub_cards.cards import split_words
 
 PAGE = "index.html"
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -25,6 +26,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["split_words"] = split_words
 _TEMPLATES.filters["percent"] = lambda share, decimals=1: f"{100 * share:.{decimals}f}\N{NO-BREAK SPACE}%"
 
 

@@ -41,6 +41,14 @@ class Run:
         return parameters and 6.0 * parameters * self.results["train"]["tokens"]
 
     @property
+    def seen_but_counted(self) -> dict[str, int]:
+        """By split, the training rows that its scores include. Only formats 1 and 2 did not score them apart."""
+        counts = self.results.get("overlap", {})
+        return {
+            split: rows for split, rows in counts.items() if rows and f"{split}_seen" not in self.results["metrics"]
+        }
+
+    @property
     def start(self) -> str:
         if self.settings["init"] == "scratch":
             return "from scratch"

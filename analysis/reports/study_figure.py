@@ -33,7 +33,7 @@ def study_figure(study: Study, rows: Rows) -> Figure:
     x, *others = varied_axes(study)
     if study.by_place:
         return _by_place(study, x, others, rows)
-    if all("trained_digits" in row for row in rows):
+    if length_columns(rows) and all("trained_digits" in row for row in rows):
         return _by_length(study, x, others, rows)
     return _by_metric(study, x, others, rows)
 
@@ -96,7 +96,7 @@ def _by_length(study: Study, x: str, others: list[str], rows: Rows) -> Figure:
         return {digits: [run[name] for run in runs if name in run] for digits, name in length_columns(runs).items()}
 
     curves = {
-        title: {label: curve(runs) for label, runs in _split(study, own, [x]).items()}
+        title: {label: curve(runs) for label, runs in _split(study, own, [x]).items() if curve(runs)}
         for title, own in _split(study, rows, others).items()
     }
     colours = {f"base {base}": colour for base, colour in BASE_COLOURS.items()}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from numeral_arith.analysis.reports.markup import latex_table, markdown_table
 from numeral_arith.analysis.reports.words import axis_words, column_words, sentence, tick_words
 from numeral_arith.analysis.results import SHARES, Table
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Row = dict[str, Any]
-_LATEX = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
 
 
 def varied_axes(study: Study) -> list[str]:
@@ -70,42 +70,12 @@ def summary_texts(study: Study, rows: Sequence[dict[str, Any]]) -> dict[str, str
     cells, labels = summary_cells(study, rows), len([axis for axis in study.axes if axis != "seed"])
     splits = " or ".join(dict.fromkeys(row.get("run_split", row["split"]) for row in rows))
     caption = f"{sentence(study.description)} On {splits} problems: the mean over seeds, and their range.".strip()
-    return {"md": _markdown(cells, labels, caption), "tex": _latex(cells, labels, caption)}
+    return {"md": markdown_table(cells, labels, caption), "tex": latex_table(cells, labels, caption)}
 
 
 def _scores(study: Study, rows: Table) -> list[str]:
     extra = [f"{name}_exact_match_accuracy" for name in study.also_test_on]
-    return [*SHARES, *extra, *length_columns(rows).values()]
-
-
-def _markdown(cells: list[list[str]], labels: int, caption: str) -> str:
-    heading, *lines = ([re.sub(r"[\\|*_<`\[]", r"\\\g<0>", cell) for cell in line] for line in cells)
-    rule = ["---"] * labels + ["--:"] * (len(heading) - labels)
-    return "".join([f"{caption}\n\n", *(f"| {' | '.join(line)} |\n" for line in (heading, rule, *lines))])
-
-
-def _latex(cells: list[list[str]], labels: int, caption: str) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\^~<>|&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), text)
-
-    heading, *lines = (" & ".join(map(escaped, line)) + r" \\" for line in cells)
-    columns = "l" * labels + "r" * (len(cells[0]) - labels)
-    table = [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        heading,
-        r"\midrule",
-        *lines,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{table}",
-            rf"\caption{{{escaped(caption)}}}",
-            *table,
-            r"\end{table}",
-            "",
-        ]
-    )
+    columns = dict.fromkeys(name for row in rows for name in row)
+    splits = dict.fromkeys(row.get("run_split", row["split"]) for row in rows)
+    apart = [f"{split}_{kind}_split_exact_match_accuracy" for split in splits for kind in ("nomirror", "seen")]
+    return [*SHARES, *(name for name in apart if name in columns), *extra, *length_columns(rows).values()]

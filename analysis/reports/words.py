@@ -1,7 +1,7 @@
 """Settings, config names and columns in words, for figures and pages. Stored tables keep their own names."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numeral_arith.dataset_builder.configs import FILE, CorpusConfig
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
 from numeral_arith.dataset_builder.tasks.user_functions import PREFIX
+from numeral_arith.hub_cards.cards import split_words
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -162,12 +163,19 @@ def seed_words(split: str, seeds: Collection[int], mark: str = "point", spread: 
     'On test problems. A point is the mean of 3 seeds, and its bar their range.'
     """
     fewest, most = min(seeds), max(seeds)
+    name, comma, kind = split_words(split).partition(",")
+    problems = f"On {name} problems{comma}{kind}"
     if most == 1:
-        return f"On {split} problems, with one seed."
+        return f"{problems}, with one seed."
     count = f"{fewest} to {most}" if fewest < most else most
-    return f"On {split} problems. A {mark} is the mean of {count} seeds" + (
+    return f"{problems}. A {mark} is the mean of {count} seeds" + (
         f", and its {spread} their range." if spread else "."
     )
+
+
+def rank_words(row: Mapping[str, Any]) -> str:
+    """The ranks that the evidence allows a candidate of `compare`."""
+    return " to ".join(dict.fromkeys([str(row["rank_min"]), str(row["rank_max"])]))
 
 
 def readable(table: "DataFrame") -> "DataFrame":
@@ -190,6 +198,9 @@ def column_words(name: str) -> str:
     >>> column_words("exact_match_accuracy_min"), column_words("exact_match_at_20_digits")
     ('Exact match min', 'Exact match at 20 digits')
     """
+    split, found, metric = name.partition("_split_")
+    if found and metric in METRICS:
+        return f"{METRICS[metric]} on {split_words(split)}"
     for key, words in METRICS.items():
         name = name.replace(key, words.lower())
     return _COLUMNS.get(name) or axis_words(name)

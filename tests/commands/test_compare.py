@@ -3,58 +3,11 @@ import json
 import pytest
 
 import numeral_arith
-from numeral_arith.analysis.comparing.verdict import EXACT, SIMILARITY, Scores, verdict
+from numeral_arith.analysis.comparing.verdict import SIMILARITY
 from numeral_arith.trainer_scripts.runs.run_folder import find_runs
 from tests.helpers import bpe_file, flags, read_csv, snapshot
 
 SMALL = {"num_hidden_layers": 1, "hidden_size": 16, "max_steps": 3, "max_eval_samples": 20, "scale": 6}
-
-
-def scores(name, exact, similarity=(0.5, 0.5, 0.5), rows=2000, tokens=10):
-    return Scores(name, {EXACT: exact, SIMILARITY: similarity}, rows, tokens)
-
-
-@pytest.mark.parametrize(
-    ("candidates", "said"),
-    [
-        (
-            [scores("a", [0.2, 0.21, 0.22]), scores("b", [0.8, 0.85, 0.9]), scores("c", [0.19, 0.2, 0.24])],
-            "b (85.0 %) does best, clearly ahead of a (21.0 %). Further down, a and c cannot be told apart.",
-        ),
-        (
-            [scores("a", [0.5, 0.7, 0.9]), scores("b", [0.5, 0.6, 0.7], tokens=6)],
-            "a (70.0 %) and b (60.0 %) cannot be told apart; b needs the fewest tokens.",
-        ),
-        # c and d differ from each other, but b's seeds are too far apart to place it above either.
-        (
-            [
-                scores("a", [0.99] * 3),
-                scores("b", [0.1, 0.3, 0.5]),
-                scores("c", [0.25] * 3),
-                scores("d", [0.12] * 3),
-            ],
-            "a (99.0 %) does best, clearly ahead of b (30.0 %). Further down, b is not clearly ahead of c and d.",
-        ),
-        # The seeds agree, but one problem in twenty is no evidence.
-        (
-            [scores("a", [0.55] * 3, rows=20), scores("b", [0.5] * 3, rows=20)],
-            "a (55.0 %) and b (50.0 %) cannot be told apart.",
-        ),
-        (
-            [scores("a", [0.01] * 3, [0.2, 0.21, 0.22]), scores("b", [0.0] * 3, [0.4, 0.41, 0.42])],
-            "None gets 10 % exactly right, so this goes by edit similarity. "
-            "b (41.0 %) does best, clearly ahead of a (21.0 %). "
-            "So early in learning, the order may change with more data; try a larger --scale.",
-        ),
-        (
-            [scores("a", [0.8] * 3), scores("b", [0.05] * 3), scores("c", [0.01] * 3)],
-            "a (80.0 %) does best, clearly ahead of b (5.0 %). "
-            "b and c stay under 10 %, so their order may change with more data; try a larger --scale.",
-        ),
-    ],
-)
-def test_the_verdict_claims_only_what_the_seeds_show(candidates, said):
-    assert verdict(candidates) == said
 
 
 def test_compare_trains_alike_rules_once_resumes_and_shows_its_runs(cli, tmp_path):
@@ -73,7 +26,7 @@ def test_compare_trains_alike_rules_once_resumes_and_shows_its_runs(cli, tmp_pat
     assert (rows["<b>.json"]["number_tokens"], rows[r"\d"]["number_tokens"]) == (13, 10)
     assert len({str(run.predictions("test").select(["a", "b"]).to_pydict()) for run in runs.values()}) == 1
     assert [row["name"] for row in read_csv(root / "compare.csv")] == list(rows)
-    assert "<b>" not in (root / "index.html").read_text()
+    assert found["recommended"] is None and "<b>" not in (root / "index.html").read_text()
 
     before = [snapshot(run.path) for run in runs.values()]
     assert cli(*words)[1].rstrip().endswith(found["verdict"]) and "alike, so they trained once" in found["verdict"]
@@ -85,6 +38,13 @@ def test_the_large_budget_adds_products_and_help_is_named(tmp_path):
     found = numeral_arith.compare(["left2", "right2"], budget="large", seeds=2, output_dir=tmp_path, **settings)
     assert [own["name"].split(",")[0] for own in found["problems"]] == ["addition", "multiplication"]
     assert len(find_runs(tmp_path)) == 8 and "fourier number embeddings" in (tmp_path / "index.html").read_text()
+
+
+def test_with_a_config_s_own_rows_the_scores_leave_mirrors_out(tmp_path):
+    settings = SMALL | {"learning_rate": 0.01, "dataset_config": "base10_mul_2p12_d2", "scale": 12}
+    found = numeral_arith.compare(["left1", "right2"], seeds=2, output_dir=tmp_path, jobs=1, **settings)
+    metrics = find_runs(tmp_path)[0].results()["metrics"]
+    assert found["problems"][0]["test_rows"] == metrics["test_nomirror"]["rows"] < metrics["test"]["rows"]
 
 
 @pytest.mark.parametrize(

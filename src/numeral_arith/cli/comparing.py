@@ -46,6 +46,7 @@ def compare(
 
 def print_comparison(found: Mapping[str, Any]) -> None:
     """What `compare` returns: a table for each task, and then the verdicts."""
+    from numeral_arith.analysis.reports.words import rank_words
 
     def with_range(row: Mapping[str, Any], metric: str) -> str:
         return "{:.1%} ({:.1%}-{:.1%})".format(*(row[metric + end] for end in ("", "_min", "_max")))
@@ -54,7 +55,7 @@ def print_comparison(found: Mapping[str, Any]) -> None:
         print(", with ".join(filter(None, [problems["name"].capitalize(), found["help"]])))
         print_table(
             [
-                {"rank": row["rank"], "tokenizer": elided(row["name"], 40)}
+                {"rank": rank_words(row), "tokenizer": elided(row["name"], 40)}
                 | {title: with_range(row, metric) for metric, (title, _) in list(FORMATS.items())[:2]}
                 | {"tokens a problem": f"{row['tokens_per_problem']:.1f}", "number tokens": row["number_tokens"]}
                 | {"bare": row["example"], "after a space": row["example_after_space"]}

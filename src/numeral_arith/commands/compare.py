@@ -7,6 +7,7 @@ from typing import Any
 
 from numeral_arith.analysis.comparing.candidates import Candidate, split_signature
 from numeral_arith.analysis.comparing.findings import audit_columns, problems_in_words, ranking
+from numeral_arith.analysis.comparing.verdict import MOST_SEEDS
 from numeral_arith.analysis.reports.compare_page import write_comparison
 from numeral_arith.analysis.reports.output import PAGE, Output
 from numeral_arith.analysis.results import DictResult
@@ -39,9 +40,10 @@ def compare(
 ) -> DictResult:
     r"""Train with each digit rule (`\p{N}{1,3}`, `right3`) or tokenizer (a Hub id, a folder or a `tokenizer.json`).
 
-    Returns `tokenizers` (a row for each, best first), the `verdict` and the `page`. `problems` has the first two for
-    each task: sums, and with `budget="large"` products too. Further keywords are run settings for every run; a
-    `learning_rate` replaces the search. It resumes, and takes `jobs`, `executor` and `submitit`, as `sweep` does.
+    Returns `tokenizers` (a row for each, highest score first), the `verdict`, the `recommended` name, which is None if
+    the evidence does not decide, and the `page`. `problems` has the first three for each task: sums, and with
+    `budget="large"` products too. Further keywords are run settings for every run; a `learning_rate` replaces the
+    search. It resumes, and takes `jobs`, `executor` and `submitit`, as `sweep` does.
 
     >>> found = compare([r"\p{N}", "right3"], seeds=2, jobs=1, learning_rate=0.01, max_steps=5, max_eval_samples=50)
     >>> sorted(found.table["example"])
@@ -81,7 +83,7 @@ def compare(
         rankings.append({"name": label} | ranking(rows, trials, trained_as))
         for row in rankings[-1]["tokenizers"]:
             row |= audits[row["name"]]
-    found = {name: rankings[0][name] for name in ("tokenizers", "verdict")}
+    found = {name: rankings[0][name] for name in ("tokenizers", "verdict", "recommended")}
     found |= {"problems": rankings, "help": _help_in(runs[names[0]][0]), "page": str(root / PAGE)}
     output = Output(root)
     output.table("compare-search", trained.trials)
@@ -93,8 +95,8 @@ def _check(names: list[str], budget: str, seeds: int, settings: Mapping[str, Any
         raise InputError(r"name two or more rules or tokenizers, as in: compare '\p{N}' right3 openai-community/gpt2")
     if budget not in BUDGETS:
         raise unknown("budget", budget, BUDGETS)
-    if not 2 <= seeds <= 100:
-        raise InputError(f"seeds must be from 2 to 100, not {seeds}: one run cannot show how much of a gap is luck")
+    if not 2 <= seeds <= MOST_SEEDS:
+        raise InputError(f"seeds must be from 2 to {MOST_SEEDS}, not {seeds}: one run cannot show what is luck")
     for name in sorted(_OURS & settings.keys()):
         raise InputError(f"compare sets {name} itself" + "; --seeds says how many" * (name == "seed"))
 

@@ -128,3 +128,23 @@ def test_an_early_crossing_does_not_hide_a_gap_that_is_closing():
 
 def test_a_base_is_not_called_behind_where_a_seed_has_it_ahead():
     assert "seeds differ" in meeting_point({10: [-2, -2], 11: [-1, -1], 12: [-0.2, 0.1]})["status"]
+
+
+@pytest.mark.parametrize(
+    "gaps", [{10: [-0.3, 0.1], 11: [0.3, 0.1]}, {10: [-2, -2], 11: [0.3, -0.1]}, {10: [1, -0.5], 11: [1, -0.5]}]
+)
+def test_nothing_is_claimed_from_means_whose_seeds_disagree(gaps):
+    row = meeting_point(gaps)
+    assert "seed" in row["status"] and "rows" not in row
+
+
+def test_a_meeting_point_lies_between_sizes_at_which_the_seeds_agree():
+    row = meeting_point({10: [-2, -1], 11: [-0.3, 0.1], 12: [0.3, -0.1], 13: [1, 2]})
+    assert (row["rows_min"], row["rows"], row["rows_max"]) == (1024, 2900, 8192)
+
+
+def test_a_ratio_whose_range_holds_one_is_shown_as_no_difference(tmp_path):
+    for base, seed, low in [(10, 0, 0.1), (10, 1, 0.4), (100, 0, 0.2), (100, 1, 0.25)]:
+        for scale, score in [(10, low), (12, 0.6)]:
+            plant(tmp_path, f"base{base}_add_2p{scale}", score, seed=seed)
+    assert "no clear difference (" in numeral_arith.report(tmp_path, targets=[0.5]).read_text()

@@ -1,8 +1,10 @@
 """A study's summary and figure, as a reader of a paper would meet them."""
 
 import re
+from html import escape
 
 import pytest
+from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
 from numeral_arith.analysis.reports.study_figure import study_figure
@@ -38,6 +40,31 @@ def test_a_label_cannot_break_a_table():
     texts = summary_texts(study, rows_of(study, [0.5]))
     assert r"| \\p{N}{1,3}\|x\_ | 1 | 50.0 |" in texts["md"]
     assert r"\textbackslash{}p\{N\}\{1,3\}$|$x\_ & 1" in texts["tex"] and r"50\% \& more" in texts["tex"]
+
+
+@pytest.mark.parametrize("text", ["<img src=x> *a* &amp; ~~b~~", "# One\n\ntwo | `c`", "1. [d](e)", "- f", "> g"])
+def test_markdown_shows_a_description_and_a_label_as_they_were_written(text):
+    study = load_study({"description": text, "grid": {"kind": {text: {}}}})
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(summary_texts(study, rows_of(study, [0.5]))["md"])
+    shown = escape(" ".join(text.split()))
+    assert page.startswith(f"<p>{shown}. On test") and f"<td>{shown}</td>" in page
+
+
+def test_a_row_of_latex_cannot_start_with_an_argument():
+    study = load_study({"description": "One\n\ntwo", "grid": {"kind": {"[a-z]": {}, "*b--c": {}}}})
+    text = summary_texts(study, rows_of(study, [0.5, 0.5]))["tex"]
+    assert "\n{[}a-z{]} & 1" in text and "\n{*}b-{}-c & 1" in text and "\n\n" not in text
+
+
+def test_a_summary_keeps_seen_rows_and_mirrors_apart_and_a_figure_bears_missing_lengths():
+    study = load_study({"grid": {"reverse": [False, True]}})
+    apart = {"test_seen_split_exact_match_accuracy": 0.9, "test_nomirror_split_exact_match_accuracy": 0.4}
+    first, second = (row | apart | {"trained_digits": 2} for row in rows_of(study, [0.5, 0.5]))
+    text = summary_texts(study, [first, second])["md"]
+    assert "| 50.0 | 100.0 | 40.0 | 90.0 |" in text and "Exact match on test, seen in training, %" in text
+    assert study_figure(study, [first, second]).axes[0].get_xlabel() == "Order of the answer"
+    panel = study_figure(study, [first, second | {"exact_match_at_3_digits": 0.1}]).axes[0]
+    assert len(panel.containers) == 1
 
 
 @pytest.mark.parametrize("name", [name for name in NAMED if not load_study(name).by_place])
