@@ -30,7 +30,7 @@ class Result:
     """The attributes that a result has beyond its plain value. A notebook shows its first table and figure."""
 
     folder: Path | None = None
-    """Where its files are, if it wrote any."""
+    """Where its files are, if it wrote any. The path is absolute, so it holds after `os.chdir`."""
 
     _tables: Mapping[str, Table] | None = None
     _draw: Callable[[], Mapping[str, "Figure"]] = dict
@@ -46,7 +46,7 @@ class Result:
         words: str = "",
         preview: Table = (),
     ) -> Self:
-        self.folder, self._tables, self._draw = folder, tables, draw
+        self.folder, self._tables, self._draw = folder and folder.absolute(), tables, draw
         self._words, self._preview = words, preview
         return self
 

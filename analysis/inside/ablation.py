@@ -34,11 +34,16 @@ def ablated(model: PreTrainedModel, layer: int, head: int, replacement: Tensor |
 
 def _mean_outputs(model: PreTrainedModel, layer: int, rows: Rows) -> Tensor:
     totals: list[Tensor] = []
-    with attention_output(model, layer).register_forward_pre_hook(
-        lambda _, inputs: totals.append(inputs[0].sum(dim=0))
-    ):
+    counts: list[int] = []
+
+    def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
+        totals.append(inputs[0].sum(dim=0))
+        counts.append(len(inputs[0]))
+
+    with attention_output(model, layer).register_forward_pre_hook(record):
         teacher_forced(model, rows)
-    return torch.stack(totals).sum(dim=0) / len(rows)
+    # A batch that ran out of memory is done again in halves, so the hook may have seen some rows twice.
+    return torch.stack(totals).sum(dim=0) / sum(counts)
 
 
 def ablation_table(model: PreTrainedModel, labels: AnswerLabels) -> list[dict[str, Any]]:

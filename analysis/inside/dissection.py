@@ -36,7 +36,6 @@ from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.files import check_ours, user_path
-from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.models.families import attention_output
 
@@ -57,12 +56,14 @@ def dissect(
     split: str = "validation",
     max_eval_samples: int = 2000,
     task: TaskName | None = None,
+    device: str | None = None,
 ) -> Dissection:
     """Write attention maps, head ablations and accuracy by subtask as one page, with CSV files. Return the page.
 
     `problems`, such as `47134*9`, are the examples whose attention the page shows. The output goes to `output_dir`, by
     default `runs/dissect/NAME`; the run folder is not changed. The result has the weights in `attention`, and each CSV
     file, such as `ablations`, in `tables`. A run of your own task uses the rows that it stored, unless you give `task`.
+    `device` is PyTorch's name for where the model runs.
 
     >>> inside = dissect("results/add-long", ["12+99"], max_eval_samples=100)
     >>> inside.attention["12 + 99 = 111"].shape, inside.tables["ablations"]["head"].max().item()
@@ -73,7 +74,7 @@ def dissect(
     name = user_path(model).resolve().name
     target = user_path(output_dir or Path("runs/dissect") / name)
     check_ours(target, MARKER)
-    saved = SavedModel.open(model, task, attention="eager")
+    saved = SavedModel.open(model, task, attention="eager", device=device)
     corpus, network = saved.corpus, saved.model
     if corpus.lacks_steps:
         raise InputError(f"dissect needs the true steps, and {saved.stored.lacking}")
@@ -83,12 +84,12 @@ def dissect(
     asked = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     knows_answers = asked.answers is None or (corpus.task.solve and asked.prompts is None)
     asked = corpus.solved(replace(asked, answers=None)) if knows_answers else _as_answered(saved, asked)
+    _check_length(corpus, asked, "an example has")
     sample = saved.stored.problems(split, max_eval_samples)
 
     probed = _of_one_shape(corpus, saved.stored.problems(split, 100_000))[:_PROBED_ROWS]
     alike = probed[:_ABLATION_ROWS]
-    if (tokens := corpus.encode(alike[:1]).lengths[0]) > _LONGEST_ROW:
-        raise InputError(f"dissect draws rows of at most {_LONGEST_ROW} tokens, and this run's longest have {tokens}")
+    _check_length(corpus, alike[:1], "this run's longest have")
     attention_output(network, 0)
     labels = AnswerLabels.of(corpus, alike)
     layout, average = Layout.of(labels, corpus.numerals), mean_attention(network, labels.rows)
@@ -139,11 +140,17 @@ def dissect(
     return write_dissection(findings, target)
 
 
+def _check_length(corpus: Corpus, problems: Problems, whose: str) -> None:
+    if len(problems) and (tokens := corpus.encode(problems).lengths.max()) > _LONGEST_ROW:
+        raise InputError(f"dissect draws rows of at most {_LONGEST_ROW} tokens, and {whose} {tokens:,}")
+
+
 def _as_answered(saved: SavedModel, problems: Problems) -> Problems:
     """Where the true answers are not to be had, the model's own stand in."""
     if not len(problems):
         return problems
-    table = predictions_table(saved.decode, saved.corpus, problems, saved.model.generation_config.max_new_tokens)
+    _check_length(saved.corpus, problems, "an example has at least")
+    table = saved.table(problems)
     logger.warning("The true answers of your examples are not known here, so the page shows the model's own")
     return replace(problems, answers=np.array(table["prediction"].fill_null("0").to_pylist(), object))
 

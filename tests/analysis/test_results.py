@@ -46,5 +46,16 @@ def test_a_run_leads_to_its_folder_table_and_figures_also_when_it_had_finished(t
     for _ in range(2):
         run = numeral_arith.train(**QUICK, output_dir=tmp_path)
         assert run == RunFolder(tmp_path).results() and run.folder == tmp_path
-        assert run.table["exact_match_accuracy"].tolist() == [run["metrics"]["test"]["exact_match_accuracy"]]
+        assert run.table.set_index("split").to_dict("index") == run["metrics"]
         assert run.figures["loss"].axes[0].get_yscale() == "log"
+
+
+def test_results_lead_to_their_files_after_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = numeral_arith.train(**QUICK, output_dir="run")
+    scores = numeral_arith.evaluate("run", digits=[3], max_eval_samples=5)
+    runs = numeral_arith.sweep({"settings": QUICK, "grid": {"seed": [0]}}, jobs=1)
+    monkeypatch.chdir("runs")
+    assert run.figures["loss"].axes[0].has_data() and "length-curves" in scores.figures and runs.figure is not None
+    assert all(RunFolder(folder).finished for folder in (run.folder, scores.folder, *runs.table["folder"]))
+    assert (runs.folder / "study.csv").exists()

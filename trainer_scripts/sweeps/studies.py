@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.dataset_builder.tasks.user_functions import reference_to
+from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import user_path
 from numeral_arith.trainer_scripts.settings.groups import NAME_PARTS

@@ -196,3 +196,9 @@ def test_attention_and_ablations_come_as_arrays_and_tables(trained, tmp_path):
         assert attention.shape[:3] == (2, 4, len(inside.tokens[title]) - 1)
         assert attention.sum(axis=-1) == pytest.approx(1, abs=1e-4)
     assert len(inside.tables["ablations"]) == len(read_csv(tmp_path / "ablations.csv")) > 0
+
+
+def test_the_limit_on_a_row_s_length_holds_for_examples(trained, tmp_path):
+    with pytest.raises(numeral_arith.InputError, match="at most 200 tokens, and an example has 204"):
+        numeral_arith.dissect(trained, ["1+2", "1" * 100 + "+1"], output_dir=tmp_path / "page", device="cpu")
+    assert not (tmp_path / "page").exists()
