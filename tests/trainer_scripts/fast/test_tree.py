@@ -16,15 +16,17 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.trainer_scripts.fast.tree import products, tree_model
 from numeral_arith.trainer_scripts.fast.tree.compiling import library
-from numeral_arith.trainer_scripts.fast.tree.kernels import Gelu
+from numeral_arith.trainer_scripts.fast.tree.kernels import Gelu, are_exact
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import TreeModel
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
+from numeral_arith.trainer_scripts.machine import cpu_has_bfloat16
 from numeral_arith.trainer_scripts.models.building import with_lora
 from numeral_arith.trainer_scripts.models.families import attention_output
 from tests.helpers import QUICK, python, random_model, weights
 
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+needs_bfloat16 = pytest.mark.skipif(not cpu_has_bfloat16(), reason="this processor has no bfloat16")
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=5), min_size=1, max_size=30), st.booleans())
@@ -74,7 +76,7 @@ def test_logits_states_and_gradients_are_the_stock_model_s(request, config, thre
     ids, lengths = torch.randint(3, (40, 21)), torch.randint(1, 22, (40,))
     wanted = (torch.arange(21) < lengths[:, None]) & (torch.rand(40, 21) < 0.5)
     tree, queries = TokenTree.of(ids.numpy(), lengths.numpy()), Nodes.of(*np.nonzero(wanted.numpy()))
-    logits, states = TreeModel.of(model, training=False)(tree, queries, layers=[0])
+    logits, states, _ = TreeModel.of(model, training=False)(tree, queries, layers=[0])
     stock = model(ids, output_hidden_states=True)
     torch.testing.assert_close(logits, stock.logits[wanted], rtol=1e-4, atol=1e-4)
     if config.num_hidden_layers > 1:
@@ -107,15 +109,21 @@ def test_our_matrix_products_are_pytorch_s(monkeypatch, rows, inner, columns, tr
 @needs_compiler
 @pytest.mark.parametrize(("rows", "inner", "columns"), [(64, 32, 32), (197, 160, 96), (385, 288, 64)])
 @pytest.mark.parametrize("transposed", [False, True])
-def test_bfloat16_products_round_their_factors_where_the_processor_can(monkeypatch, rows, inner, columns, transposed):
+@pytest.mark.parametrize("is_native", [False, pytest.param(True, marks=needs_bfloat16)])
+def test_bfloat16_products_round_their_factors_only_where_the_processor_can(
+    monkeypatch, rows, inner, columns, transposed, is_native
+):
     monkeypatch.setattr(products, "is_amd_with_avx512", lambda: True)
+    monkeypatch.setattr(products, "cpu_has_bfloat16", lambda: is_native)
+    monkeypatch.setattr(products, "_kernel", products._kernel.__wrapped__)
     torch.manual_seed(0)
     inputs = (torch.randn(inner, rows).T if transposed else torch.randn(rows, inner)).requires_grad_()
     matrix = (torch.randn(columns, inner).T if transposed else torch.randn(inner, columns)).requires_grad_()
     start, incoming = torch.randn(2, rows, columns)
     output = products.product(inputs, matrix, start.clone(), in_bfloat16=True)
     ours = output, *torch.autograd.grad(output, (inputs, matrix), incoming)
-    if torch.cpu.get_capabilities().get("avx512_bf16"):
+    assert type(output.grad_fn).__name__ == "_ProductBackward"
+    if is_native:
         inputs, matrix, incoming = (own.bfloat16().float() for own in (inputs, matrix, incoming))
     expected = start + inputs @ matrix, incoming @ matrix.T, inputs.T @ incoming
     torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
@@ -138,7 +146,7 @@ def test_a_run_asks_for_bfloat16_products_only_with_its_flag_and_never_when_it_s
 @needs_compiler
 def test_gelu_is_exact_to_rounding_and_passes_on_what_is_no_number():
     inputs = torch.cat([torch.linspace(-12, 12, 4001), torch.tensor([-1e18, 1e18, torch.nan])])[None].requires_grad_()
-    kernels = library("kernels.c", "-DLANES=4")
+    kernels = library("kernels.c", are_exact, "-DLANES=4")
     outputs = Gelu.apply(inputs.clone(), torch.zeros(4004), kernels), functional.gelu(inputs.double()).float()
     torch.testing.assert_close(*outputs, rtol=1e-6, atol=1e-6, equal_nan=True)
     slopes = (torch.autograd.grad(output.sum(), inputs)[0] for output in outputs)

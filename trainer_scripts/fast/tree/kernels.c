@@ -9,6 +9,8 @@
 typedef int64_t count;
 typedef float lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
+int lane_count(void) { return LANES; }
+
 /* For x <= 0, to 2e-7, in a form that compilers vectorise. Tiny results become 0, since denormals are slow. */
 static inline float exp_of_negative(float x) {
     /* Adding 1.5 * 2^23 rounds to a whole number, and leaves that number in the low bits. */

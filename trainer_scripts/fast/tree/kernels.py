@@ -4,9 +4,11 @@ import ctypes
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import Function
+from torch.nn import functional
 
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 
@@ -117,3 +119,19 @@ class Norm(Function):
         incoming = output_gradient.contiguous()
         call(context.kernels.norm_backward, *states.shape, states, weight, moments, incoming, *gradients)
         return *gradients, None, None
+
+
+def are_exact(kernels: ctypes.CDLL) -> bool:
+    """Whether the kernels give PyTorch's results on one row of eight tokens."""
+    lanes = kernels.lane_count()
+    values = 3 * torch.randn(8, 3 * 4 * lanes, generator=torch.Generator().manual_seed(0))
+    tree, no_turns = TokenTree.of(np.arange(8)[None], np.array([8])), torch.empty(8, 0)
+    by_head = values.view(8, 3, 4, lanes).permute(1, 3, 0, 2)
+    attended = functional.scaled_dot_product_attention(*by_head, is_causal=True, scale=0.1).transpose(0, 1).flatten(1)
+    weight, bias = values[:2]
+    pairs = (
+        (Heads(kernels, 1, 4, 0.1, no_turns, no_turns).attend(tree, tree.nodes, values, None), attended),
+        (Gelu.apply(values.clone(), bias, kernels), functional.gelu(values + bias)),
+        (Norm.apply(values, weight, bias, 1e-5, kernels), functional.layer_norm(values, bias.shape, weight, bias)),
+    )
+    return all(torch.allclose(ours, theirs, rtol=1e-5, atol=1e-5) for ours, theirs in pairs)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.autograd import Function
 
@@ -61,8 +62,14 @@ class _Kernel:
 @cache
 def _kernel(in_bfloat16: bool) -> _Kernel | None:
     rounds = in_bfloat16 and cpu_has_bfloat16()
-    functions = library("products.c", *(("-mavx512bf16", "-mavx512bw") if rounds else ()))
+    functions = library("products.c", _is_exact, *(("-mavx512bf16", "-mavx512bw") if rounds else ()))
     return _Kernel(functions, rounds) if functions else None
+
+
+def _is_exact(functions: ctypes.CDLL) -> bool:
+    """Small whole numbers have exact products, even in bfloat16."""
+    left, right = (torch.arange(2.0 * _COLUMNS**2) % 7).view(2, _COLUMNS, _COLUMNS)
+    return torch.equal(_Kernel(functions, hasattr(functions, "pair_rows")).multiply(left, right), left @ right)
 
 
 class _Product(Function):

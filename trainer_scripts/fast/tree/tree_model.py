@@ -17,7 +17,7 @@ from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from numeral_arith.trainer_scripts.fast.tree.compiling import library
-from numeral_arith.trainer_scripts.fast.tree.kernels import Attention, Gelu, Heads, Norm
+from numeral_arith.trainer_scripts.fast.tree.kernels import Attention, Gelu, Heads, Norm, are_exact
 from numeral_arith.trainer_scripts.fast.tree.places import embeddings_and_biases
 from numeral_arith.trainer_scripts.fast.tree.products import product
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
@@ -67,7 +67,7 @@ class TreeModel:
             and (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default") == "default"
             and _is_unchanged(model)
         )
-        kernels = library("kernels.c", f"-DLANES={_lanes(model)}") if suits else None
+        kernels = library("kernels.c", are_exact, f"-DLANES={_lanes(model)}") if suits else None
         return cls(model, kernels, in_bfloat16) if kernels else None
 
     def __init__(self, model: PreTrainedModel, kernels: ctypes.CDLL, in_bfloat16: bool) -> None:
