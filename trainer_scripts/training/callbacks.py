@@ -66,7 +66,8 @@ class ProgressBar(TrainerCallback):
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._shown: dict[str, str] = {}
+        # Each figure's latest value, and the step that it is from.
+        self._latest: dict[str, tuple[float, int]] = {}
         self._tenths = 0
         self._bar: tqdm | None = None
 
@@ -86,13 +87,21 @@ class ProgressBar(TrainerCallback):
         if self._bar is None:
             return
         names = {"loss": "loss", "eval_exact_match_accuracy": "validation"}
-        self._shown |= {label: f"{logs[name]:.4g}" for name, label in names.items() if name in logs}
-        self._bar.set_postfix(self._shown, refresh=False)
-        tenths = 10 * state.global_step // state.max_steps
-        if self._bar.disable and not self._silent and tenths > self._tenths:
+        now = state.global_step
+        self._latest |= {label: (logs[name], now) for name, label in names.items() if name in logs}
+        figures = [
+            f"{label} {value:.4g}" if step == now else f"{label} {value:.4g} at step {step}"
+            for label, (value, step) in self._latest.items()
+        ]
+        # The bar moves on, so there every figure names its step.
+        dated = (f"{label} {value:.4g} at step {step}" for label, (value, step) in self._latest.items())
+        self._bar.set_postfix_str(", ".join(dated), refresh=False)
+        tenths = 10 * now // state.max_steps
+        # A step's loss is logged before its evaluation, for which the line waits.
+        evaluation_follows = control.should_evaluate and "loss" in logs
+        if self._bar.disable and not self._silent and tenths > self._tenths and not evaluation_follows:
             self._tenths = tenths
-            values = "".join(f", {label} {value}" for label, value in self._shown.items())
-            tqdm.write(f"{self._name}: step {state.global_step} of {state.max_steps}{values}", file=sys.stderr)
+            tqdm.write(", ".join([f"{self._name}: step {now} of {state.max_steps}", *figures]), file=sys.stderr)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         if self._bar is not None:
