@@ -2,7 +2,7 @@
 
 Muon, by Keller Jordan and others, replaces each momentum matrix with a nearly orthogonal
 one. `torch.optim.Muon` does so one matrix at a time in bfloat16, which most CPUs only emulate. Here, matrices of one
-shape go through together, and a CPU takes bfloat16 only if the run asks for it and the processor has it.
+shape go through together, and in bfloat16 only on hardware that has it: a recent GPU, or a CPU if the run asks for it.
 """
 
 from collections import defaultdict
@@ -26,7 +26,7 @@ def orthogonalize(matrices: Tensor, in_bfloat16: bool = False) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    if x.is_cuda or in_bfloat16:
+    if in_bfloat16:
         x = _iterate(x.bfloat16())
     else:
         x = _all_factors(x @ x.mT) @ x if x.shape[2] > _OBLONG * x.shape[1] else _iterate(x)
@@ -55,6 +55,12 @@ def _all_factors(gram: Tensor) -> Tensor:
     return product
 
 
+def takes_bfloat16(device: torch.device, mixed_precision: str) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and mixed_precision == "bf16" and cpu_has_bfloat16()
+
+
 class MuonWithAdamW(torch.optim.AdamW):
     def __init__(self, model: nn.Module, blocks: list[nn.Module], arguments: TrainingArguments) -> None:
         in_blocks = {parameter for block in blocks for parameter in block.parameters()}
@@ -70,7 +76,7 @@ class MuonWithAdamW(torch.optim.AdamW):
         )
         # Under fp16, the scaler must unscale gradients and skip bad steps itself, not leave it to AdamW's kernel.
         self._step_supports_amp_scaling = False
-        self._in_bfloat16 = arguments.mixed_precision == "bf16" and cpu_has_bfloat16()
+        self._in_bfloat16 = takes_bfloat16(arguments.device, arguments.mixed_precision)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
