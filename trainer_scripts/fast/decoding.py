@@ -12,14 +12,13 @@ long rows are not checked, and take their steps together whatever their lengths.
 both the checks and the steps.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens, close_gaps
 from numeral_arith.dataset_builder.randomness import Ints
@@ -30,6 +29,7 @@ from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import LONGEST_ROW, TreeModel
 from numeral_arith.trainer_scripts.fast.tree.tree_steps import TreeSteps
 from numeral_arith.trainer_scripts.fast.window_steps import WindowSteps
+from numeral_arith.trainer_scripts.inference.batching import in_batches, rows_that_fit
 from numeral_arith.trainer_scripts.inference.teacher_forcing import on_device
 from numeral_arith.trainer_scripts.models.families import PLACE_MODEL
 
@@ -52,18 +52,19 @@ class CachedSteps:
 
     def __init__(self, model: PreTrainedModel, forward: Forward) -> None:
         self._model, self._forward = model, forward
-        self._cache: Any = None
+        # A model takes its cache back under the name that it gave it.
+        self._caches: dict[str, Cache] = {}
 
     def next_tokens(self, ids: Tensor) -> Tensor:
         """Given whole prompts at first, and then the tokens that it returned last."""
-        wanted = torch.zeros_like(ids, dtype=torch.bool)
-        wanted[:, -1] = True
-        output = self._forward(self._model, ids, wanted, use_cache=True, cache=self._cache)
-        self._cache = output.cache
+        last = ids.shape[1] * torch.arange(1, len(ids) + 1, device=ids.device) - 1
+        output = self._forward(self._model, ids, last, use_cache=True, **self._caches)
+        self._caches = {name: value for name, value in output.items() if isinstance(value, Cache)}
         return output.logits.argmax(dim=-1, keepdim=True)
 
     def keep(self, rows: Tensor) -> None:
-        self._cache.batch_select_indices(rows)
+        for cache in self._caches.values():
+            cache.batch_select_indices(rows)
 
 
 class CheckingDecoder:
@@ -92,8 +93,7 @@ class CheckingDecoder:
             return self.finish()
         everything = np.arange(len(self._rows))
         sample = everything[:: max(1, len(everything) // _SAMPLE_ROWS)]
-        for batch in self._batches(sample, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
-            self._check(batch)
+        self._check_all(sample)
         pending, checked = self._sorted(everything), sample
         while self._finished(checked).mean() > _CHECK_PAYS_ABOVE:
             # A guess that has been followed to its end has nothing left to check.
@@ -102,38 +102,42 @@ class CheckingDecoder:
             ]
             if not len(pending):
                 break
-            for batch in self._batches(pending, self._rows.lengths.mean(), _CHECK_ACTIVATIONS):
-                self._check(batch)
+            self._check_all(pending)
         return self.finish()
 
     def finish(self) -> Tokens:
         """Decode whatever is not settled step by step."""
-        everything = np.arange(len(self._rows))
-        for batch in self._step_batches(everything[~self._finished(everything)]):
-            self._continue(batch)
-        self._ids[np.arange(self._ids.shape[1]) < self._rows.prompt_lengths[:, None]] = GAP
+        left, longest = np.flatnonzero(~self._finished(np.arange(len(self._rows)))), self._limits.max()
+        if self._tree_model:
+            size = self._size(_STEP_ACTIVATIONS, self._limits.mean(), tokens=longest, pairs=0, logits=1)
+            in_batches(self._continue, self._sorted(left), size)
+        elif self._by_window:
+            size = self._size(_WINDOW_ACTIVATIONS, longest, tokens=longest, pairs=0, logits=1)
+            in_batches(self._continue, left[np.argsort(self._limits[left])], size)
+        else:
+            settled = self._lengths[left]
+            for length in np.unique(settled):
+                alike = left[settled == length]
+                size = self._size(_STEP_ACTIVATIONS, length, self._limits[alike].max(), pairs=length**2, logits=1)
+                in_batches(self._continue, alike, size)
+        positions = np.arange(self._ids.shape[1])
+        self._ids[(positions < self._rows.prompt_lengths[:, None]) | (positions >= self._lengths[:, None])] = GAP
         return close_gaps(self._ids)[0]
 
     def _sorted(self, indices: Ints) -> Ints:
         """So that neighbours share prefixes."""
         return indices[np.lexsort(self._ids[indices, : self._rows.prompt_lengths.max()].T[::-1])]
 
-    def _step_batches(self, indices: Ints) -> Iterator[Ints]:
-        if self._tree_model:
-            yield from self._batches(self._sorted(indices), self._limits.mean(), _STEP_ACTIVATIONS)
-        elif self._by_window:
-            by_length = indices[np.argsort(self._limits[indices])]
-            yield from self._batches(by_length, self._limits.max(), _WINDOW_ACTIVATIONS)
-        else:
-            settled = self._lengths[indices]
-            for length in np.unique(settled):
-                yield from self._batches(indices[settled == length], length, _STEP_ACTIVATIONS)
+    def _check_all(self, indices: Ints) -> None:
+        lengths, answers = self._rows.lengths, self._rows.lengths - self._rows.prompt_lengths
+        size = self._size(_CHECK_ACTIVATIONS, lengths.mean(), lengths.max(), lengths.max() ** 2, answers.max())
+        in_batches(self._check, indices, size)
 
-    def _batches(self, indices: Ints, length: float, activations: int) -> Iterator[Ints]:
+    def _size(self, activations: int, length: float, tokens: int, pairs: int, logits: int) -> int:
+        """As many rows of a typical `length` as run fastest, if that many of the longest fit in memory."""
         factor = 1 if self._model.device.type == "cpu" else _GPU_FACTOR
-        tokens = max(2048, factor * activations // self._model.config.hidden_size)
-        if len(indices):
-            yield from np.array_split(indices, -(-len(indices) // (self._batch_size or max(1, int(tokens / length)))))
+        fastest = max(2048, factor * activations // self._model.config.hidden_size) / length
+        return self._batch_size or max(1, min(int(fastest), rows_that_fit(self._model, tokens, pairs, logits)))
 
     def _finished(self, indices: Ints) -> np.ndarray:
         lengths = self._lengths[indices]
@@ -161,15 +165,14 @@ class CheckingDecoder:
             return self._tree_model(tree, Nodes.of(*np.nonzero(predicts_answer))).logits.argmax(dim=-1).numpy()
         if longest > LONGEST_PACKED or self._knows_places:
             inputs = on_device(rows.ids[:, : longest - 1].clip(0), model).long()
-            return self._forward(model, inputs, on_device(predicts_answer, model)).logits.argmax(dim=-1).cpu().numpy()
+            wanted = on_device(np.flatnonzero(predicts_answer), model)
+            return self._forward(model, inputs, wanted).logits.argmax(dim=-1).cpu().numpy()
         packs = pack_prefixes(rows)
         slots, slot_of_token = np.unique(packs.slots[predicts_answer], return_inverse=True)
-        wanted = np.zeros(packs.input_ids.shape, bool)
-        wanted.flat[slots] = True
         logits = self._forward(
             model,
             packs.input_ids.to(model.device),
-            on_device(wanted, model),
+            on_device(slots, model),
             position_ids=packs.position_ids.to(model.device),
             attention_mask=packs.attention_mask.to(model.device, model.dtype),
         ).logits
@@ -177,11 +180,12 @@ class CheckingDecoder:
 
     def _continue(self, indices: Ints) -> None:
         """Decode rows step by step."""
-        self._count(len(indices))
-        settled, model = self._lengths[indices], self._model
+        batch, settled, model = indices, self._lengths[indices], self._model
         padding = settled.max() - settled
         ids = np.full((len(indices), settled.max()), self._eos)
-        ids[np.arange(settled.max()) >= padding[:, None]] = self._ids[indices][self._ids[indices] != GAP]
+        ids[np.arange(settled.max()) >= padding[:, None]] = self._ids[indices][
+            np.arange(self._ids.shape[1]) < settled[:, None]
+        ]
         steps: CachedSteps | TreeSteps | WindowSteps = CachedSteps(model, self._forward)
         if self._tree_model:
             steps = TreeSteps(self._tree_model, self._limits[indices], padding)
@@ -189,12 +193,18 @@ class CheckingDecoder:
             room = (self._limits[indices] - settled).max()
             steps = WindowSteps(model, int(settled.max() + room), on_device(padding, model))
         inputs, active = on_device(ids, model), np.ones(len(indices), bool)
-        while active.any():
-            if active.mean() < steps.least_active_share:
-                kept = on_device(np.flatnonzero(active), model)
-                steps.keep(kept)
-                inputs, indices, active = inputs[kept], indices[active], active[active]
-            inputs, going = steps.next_tokens(inputs), indices[active]
-            self._ids[going, self._lengths[going]] = inputs.cpu().numpy()[active, 0]
-            self._lengths[going] += 1
-            active &= ~self._finished(indices)
+        try:
+            while active.any():
+                if active.mean() < steps.least_active_share:
+                    kept = on_device(np.flatnonzero(active), model)
+                    steps.keep(kept)
+                    inputs, indices, active = inputs[kept], indices[active], active[active]
+                inputs, going = steps.next_tokens(inputs), indices[active]
+                self._ids[going, self._lengths[going]] = inputs.cpu().numpy()[active, 0]
+                self._lengths[going] += 1
+                active &= ~self._finished(indices)
+        except RuntimeError:
+            # After memory has run out, smaller batches start again from here.
+            self._lengths[batch] = settled
+            raise
+        self._count(len(batch))

@@ -5,10 +5,7 @@ Transformers isolates the rows of a pack only if position ids restart, no attent
 longest row. A row's EOS is a label but never an input.
 """
 
-from typing import TypedDict
-
 import numpy as np
-import torch
 
 from numeral_arith.dataset_builder.numerals.rows import IGNORE, Rows
 from numeral_arith.dataset_builder.randomness import Ints
@@ -17,20 +14,10 @@ from numeral_arith.dataset_builder.randomness import Ints
 LONGEST_PACKED = 256
 
 
-class Packs(TypedDict):
-    input_ids: torch.Tensor
-    position_ids: torch.Tensor
-    # The token that should follow each position, or IGNORE.
-    shift_labels: torch.Tensor
-
-
-def pack(rows: Rows, pad_id: int, pack_length: int | None = None) -> Packs:
-    """Pack the rows. A `pack_length` below the longest row is raised to it."""
+def pack(rows: Rows, pad_id: int) -> dict[str, Ints]:
     lengths = rows.lengths - 1
-    longest = int(lengths.max())
-    # Rows of one length need no packing, and then no mask. Others need some room to spare, or the packs fill badly.
-    automatic = longest if lengths.min() == longest else vector_friendly(longest + 4)
-    width = max(pack_length or automatic, longest)
+    # Without some room to spare, the packs fill badly.
+    width = vector_friendly(int(lengths.max()) + 4)
     starts, count = _place(lengths, width)
     row, position = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
     slots = starts[row] + position
@@ -40,8 +27,7 @@ def pack(rows: Rows, pad_id: int, pack_length: int | None = None) -> Packs:
     packed[0, slots] = rows.ids[row, position]
     packed[1, slots] = position
     packed[2, slots] = np.where(position + 1 >= rows.prompt_lengths[row], rows.ids[row, position + 1], IGNORE)
-    input_ids, position_ids, shift_labels = torch.from_numpy(packed).view(3, count, width)
-    return Packs(input_ids=input_ids, position_ids=position_ids, shift_labels=shift_labels)
+    return dict(zip(("input_ids", "position_ids", "shift_labels"), packed.reshape(3, count, width), strict=True))
 
 
 def vector_friendly(length: int) -> int:
@@ -55,8 +41,6 @@ def _place(lengths: Ints, width: int) -> tuple[Ints, int]:
     A pack takes the longest row left, then the rows that come closest to filling it. That is a subset sum, solved with
     the bits of an integer: bit n of `reach` says that some rows add up to n.
     """
-    if lengths.min() == width:
-        return np.arange(len(lengths)) * width, len(lengths)
     waiting: dict[int, list[int]] = {}
     for row in np.argsort(-lengths, kind="stable").tolist():
         waiting.setdefault(int(lengths[row]), []).append(row)

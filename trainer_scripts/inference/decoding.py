@@ -11,6 +11,7 @@ from transformers import GenerationConfig, PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
 from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.trainer_scripts.inference.batching import in_batches, rows_that_fit
 from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
 from numeral_arith.trainer_scripts.models.families import check_positions, has_shortcuts, position_limit
 
@@ -25,8 +26,6 @@ class Decoder:
     shortcuts: bool = True
     batch_size: int | None = None
     progress: bool = False
-    # Every output may have this many tokens. For rows that do not show how long the true output is.
-    least_room: int = 0
 
     def __call__(self, rows: Rows, room: int | Ints = 0) -> Tokens:
         """Each row's output up to its EOS, then GAP. One that never stops is cut off, after `room` tokens at least."""
@@ -56,7 +55,7 @@ class Decoder:
         return len(rows) / min(seconds)
 
     def _limits(self, rows: Rows, room: int | Ints) -> Ints:
-        limits = np.maximum(length_limits(rows), rows.prompt_lengths + np.maximum(room, self.least_room))
+        limits = np.maximum(length_limits(rows), rows.prompt_lengths + room)
         positions = position_limit(self.model.config)
         return limits if positions is None else np.minimum(limits, positions + 1)
 
@@ -73,14 +72,19 @@ def _generate(
     eos, pad = model.generation_config.eos_token_id, model.generation_config.pad_token_id
     room = limits - rows.prompt_lengths
     outputs = np.full((len(rows), room.max()), GAP, rows.ids.dtype)
+
+    def write(batch: Ints) -> None:
+        length = rows.prompt_lengths[batch[0]]
+        prompts = on_device(rows.ids[batch, :length], model).long()
+        options = GenerationConfig(max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
+        written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
+        outputs[batch, : written.shape[1]] = written.cpu().numpy()
+        count(len(batch))
+
     for length in np.unique(rows.prompt_lengths):
-        alike, size = np.flatnonzero(rows.prompt_lengths == length), batch_size or max(1, _BATCH_TOKENS // length)
-        for batch in np.array_split(alike, -(-len(alike) // size)):
-            prompts = on_device(rows.ids[batch, :length], model).long()
-            options = GenerationConfig(max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
-            written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
-            outputs[batch, : written.shape[1]] = written.cpu().numpy()
-            count(len(batch))
+        alike = np.flatnonzero(rows.prompt_lengths == length)
+        fit = rows_that_fit(model, limits[alike].max(), pairs=length**2, logits=1)
+        in_batches(write, alike, batch_size or min(fit, max(1, _BATCH_TOKENS // length)))
     has_ended = np.cumsum(outputs == eos, axis=1) > (outputs == eos)
     outputs[has_ended | (np.arange(outputs.shape[1]) >= room[:, None])] = GAP
     return outputs

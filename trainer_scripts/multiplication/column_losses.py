@@ -14,6 +14,8 @@ The running sum is an idea from "Why Can't Transformers Learn Multiplication?" (
 are dropped before saving, so the model that is kept is a stock one.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,6 +23,7 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.numerals import Numerals
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.tasks.columns import column_products, running_sums
 from numeral_arith.trainer_scripts.models.families import blocks
 from numeral_arith.trainer_scripts.multiplication.settings import MultiplicationSettings
@@ -64,36 +67,37 @@ class ColumnLosses(nn.Module):
         """The blocks whose outputs the heads read."""
         return set(self._layers.values())
 
-    def forward(self, states: dict[int, Tensor], input_ids: Tensor) -> Tensor:
-        """The losses, summed over places and rows.
-
-        Each row of `input_ids` is one problem, `a*b=` and its answer. `states` write the answers and their EOS.
-        """
+    def targets(self, rows: Rows) -> dict[str, np.ndarray]:
+        """What the heads should predict, for rows that each hold `a*b=` and its answer."""
         m, n = self._widths
-        digits = input_ids.cpu().numpy().astype(np.int16)
+        digits = rows.ids.astype(np.int16)
         products = column_products(digits[:, :m][:, ::-1], digits[:, m + 1 : m + 1 + n][:, ::-1])
         sums = products.sum(axis=2, dtype=np.int16)
-        by_row = {layer: own.unflatten(0, (len(digits), m + n + 1))[:, :-1] for layer, own in states.items()}
+        return {"digit_products": products, "column_sums": sums, "running_sums": running_sums(sums)}
+
+    def forward(self, states: dict[int, Tensor], targets: dict[str, Any]) -> Tensor:
+        """The losses, summed over places and rows. `states` write the answers and their EOS, and then any padding."""
+        sums = targets["column_sums"]
+        rows, places = sums.shape
+        by_row = {layer: own[: rows * (places + 1)].unflatten(0, (rows, -1))[:, :-1] for layer, own in states.items()}
         read = {name: by_row[layer] for name, layer in self._layers.items()}
 
-        def size_loss(head: str, state: Tensor, target: np.ndarray) -> Tensor:
+        def size_loss(head: str, state: Tensor, target: Tensor) -> Tensor:
             # Sums reach 81 for each digit product. These factors bring both sides near the residual stream's scale.
-            tenths = torch.as_tensor(target / 10, dtype=torch.float32, device=state.device)
-            return functional.smooth_l1_loss(4 * self.heads[head](state).float()[..., 0], tenths, reduction="sum")
+            return functional.smooth_l1_loss(4 * self.heads[head](state).float()[..., 0], target / 10, reduction="sum")
 
-        def digit_loss(head: str, state: Tensor, target: np.ndarray) -> Tensor:
+        def digit_loss(head: str, state: Tensor, target: Tensor) -> Tensor:
             logits = self.heads[head](functional.layer_norm(state, state.shape[-1:])).float().view(-1, 10)
-            labels = torch.as_tensor(target.ravel() % 10, dtype=torch.long, device=state.device)
             # The classes go in the middle dimension, where a CPU's softmax over only ten of them is vectorised.
             # CUDA has no deterministic kernel that reduces in that layout, so the sum comes afterwards.
-            return functional.cross_entropy(logits.T[None], labels[None], reduction="none").sum()
+            return functional.cross_entropy(logits.T[None], target.view(1, -1) % 10, reduction="none").sum()
 
-        total = input_ids.new_zeros((), dtype=torch.float32)
+        total = sums.new_zeros((), dtype=torch.float32)
         if self._running_weight:
-            total = total + self._running_weight * size_loss("running", read["running"], running_sums(sums))
+            total = total + self._running_weight * size_loss("running", read["running"], targets["running_sums"])
         if self._column_weight:
             total = total + self._column_weight * (
-                digit_loss("products", read["products"], products) / m
+                digit_loss("products", read["products"], targets["digit_products"]) / self._widths[0]
                 + size_loss("sum", read["products"], sums)
                 + digit_loss("digit", read["digit"], sums)
             )

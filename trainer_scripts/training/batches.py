@@ -1,23 +1,23 @@
 """Which rows each optimizer step gets.
 
-A step's rows depend only on the settings and the step's number. So resuming skips ahead at no cost, and any number of
+A step's rows depend only on the settings and the step's number. So resuming makes none of them again, and any number of
 ranks, each taking its share of the same step, follows the path of a single process.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from torch.utils.data import IterableDataset
 from transformers import TrainingArguments
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.rows import IGNORE, Rows
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
-from numeral_arith.trainer_scripts.training.passes import Pass
 
 # Encoding has a fixed cost of about a millisecond, so it is done for many steps at once.
 _BLOCK_ROWS = 2**14
@@ -113,30 +113,40 @@ class StepPlan:
         return self._epoch[1:]
 
 
-class BatchLoader:
-    """One rank's micro-batches, in the form that Trainer expects of a data loader. It advances `progress`."""
+class MicroBatches(IterableDataset):
+    """One rank's micro-batches, an epoch at a time, each with the `weight` of its loss. It advances `progress`."""
 
-    def __init__(self, plan: StepPlan, way: Pass, arguments: TrainingArguments, progress: Progress) -> None:
-        self._plan, self._collate, self._progress = plan, way.collate, progress
+    def __init__(
+        self,
+        plan: StepPlan,
+        collate: Callable[[Rows], dict[str, Any]],
+        arguments: TrainingArguments,
+        progress: Progress,
+    ) -> None:
+        self._plan, self._collate, self._progress = plan, collate, progress
         self._own_shares = range(arguments.process_index, plan.shares, arguments.world_size)
+        self._has_begun = False
 
     def __len__(self) -> int:
         return self._plan.steps_per_epoch * len(self._own_shares)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """The rest of the current epoch."""
         plan, progress = self._plan, self._progress
-        epoch_end = (progress.steps // plan.steps_per_epoch + 1) * plan.steps_per_epoch
-        for step in range(progress.steps, min(epoch_end, plan.steps)):
+        epoch, done = divmod(progress.steps, plan.steps_per_epoch)
+        if not self._has_begun:
+            self._has_begun = True
+            # On resuming, Trainer reads and discards what this epoch has done, so those need not be made.
+            yield from ({} for _ in range(done * len(self._own_shares)))
+        for step in range(progress.steps, min((epoch + 1) * plan.steps_per_epoch, plan.steps)):
             rows = plan.rows(step)
             progress.steps += 1
             progress.rows += len(rows)
             progress.tokens += int(rows.lengths.sum())
-            step_labels = int((rows.lengths - rows.prompt_lengths).sum())
+            # Trainer takes a mean over micro-batches and ranks. With this, it is one over the step's answer tokens.
+            weight = plan.shares / int((rows.lengths - rows.prompt_lengths).sum())
             for share in self._own_shares:
-                # A rank with no rows left must still join the backward pass, so it runs one without labels.
-                idle = share >= len(rows)
-                batch = self._collate(rows[:1] if idle else rows[share :: plan.shares])
-                if idle:
-                    batch["shift_labels"].fill_(IGNORE)
-                yield {**batch, "step_labels": step_labels}
+                if share < len(rows):
+                    yield self._collate(rows[share :: plan.shares]) | {"weight": weight}
+                else:
+                    # A rank with no rows left must still join the backward pass.
+                    yield self._collate(rows[:1]) | {"weight": 0.0}

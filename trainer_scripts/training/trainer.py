@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader
 from transformers import (
     PreTrainedModel,
     PrinterCallback,
@@ -24,7 +25,6 @@ from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.numerals import PAD
-from numeral_arith.dataset_builder.numerals.rows import IGNORE
 from numeral_arith.dataset_builder.problems import Problems, operand_names
 from numeral_arith.dataset_builder.tasks.typed_problems import parse_problems
 from numeral_arith.errors import InputError, first_line
@@ -35,23 +35,22 @@ from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forc
 from numeral_arith.trainer_scripts.machine import without_mask_advice
 from numeral_arith.trainer_scripts.models import number_embeddings
 from numeral_arith.trainer_scripts.models.building import with_lora
-from numeral_arith.trainer_scripts.models.families import blocks, has_shortcuts
+from numeral_arith.trainer_scripts.models.families import blocks, has_shortcuts, position_limit
 from numeral_arith.trainer_scripts.models.loading import load_weights
 from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.runs.interruptions import SaveFirst
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, try_optimizer
-from numeral_arith.trainer_scripts.training.batches import BatchLoader, Progress, StepPlan
+from numeral_arith.trainer_scripts.training.batches import MicroBatches, Progress, StepPlan
 from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, ProgressBar
+from numeral_arith.trainer_scripts.training.collating import Collator
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.training.number_token_loss import NumberTokenLoss
 from numeral_arith.trainer_scripts.training.passes import PaddedPass, Pass
 
 
 class ArithmeticTrainer(Trainer):
-    # `compute_loss` divides by the labels of the whole step.
-    loss_is_scaled_for_ga = True
     control: TrainerControl
     optimizer: Any
 
@@ -68,7 +67,11 @@ class ArithmeticTrainer(Trainer):
         self.progress = Progress()
         self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings.multiplication)
         wrapped = with_lora(model, settings.model.lora_rank) if settings.model.use_peft else model
-        self._pass = _pass_for(model, corpus, settings, arguments)
+        pad_id, device = corpus.numerals.id_of(PAD), arguments.device
+        self._pass = _pass_for(model, pad_id, settings, arguments)
+        self.collate = Collator(
+            self._pass, pad_id, position_limit(model.config), self._column_losses, device, device.type != "cpu"
+        )
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
         tokens = corpus.numerals.vocabulary
         if settings.model.ties_number_rows:
@@ -128,12 +131,10 @@ class ArithmeticTrainer(Trainer):
         if "wandb" in self.args.report_to and self.is_world_process_zero():
             import_module("wandb").finish()
 
-    def get_train_dataloader(self) -> BatchLoader:
-        return BatchLoader(self.plan, self._pass, self.args, self.progress)
-
-    def get_resumed_dataloader(self, dataloader: BatchLoader, num_batches: int) -> BatchLoader:
-        """Nothing needs skipping: the loader starts wherever `progress` stands."""
-        return dataloader
+    def get_train_dataloader(self) -> DataLoader:
+        batches = MicroBatches(self.plan, self.collate, self.args, self.progress)
+        # Without a generator of its own, each epoch would draw a seed from the one that dropout uses.
+        return DataLoader(batches, batch_size=None, collate_fn=dict, generator=torch.Generator())
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         if self._settings.steps.use_muon:
@@ -142,19 +143,17 @@ class ArithmeticTrainer(Trainer):
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         """This micro-batch's part of the mean loss over every answer token of the step."""
-        input_ids, labels = inputs["input_ids"], inputs["shift_labels"]
-        wanted = labels != IGNORE
         layers = self._column_losses.layers if self._column_losses else ()
-        logits, states = self._pass.run(model, inputs, wanted, layers)
-        smoothing = self.args.label_smoothing_factor
-        total = functional.cross_entropy(logits.float(), labels[wanted], reduction="sum", label_smoothing=smoothing)
+        logits, states, own_loss = self._pass.run(model, inputs, layers)
+        targets, smoothing = inputs["targets"], self.args.label_smoothing_factor
+        total = functional.cross_entropy(logits.float(), targets, reduction="sum", label_smoothing=smoothing)
+        if own_loss is not None:
+            total = total + own_loss * inputs["answer_tokens"]
         if self._number_token_loss:
-            total = total + self._settings.steps.number_token_loss * self._number_token_loss(logits, labels[wanted])
+            total = total + self._settings.steps.number_token_loss * self._number_token_loss(logits, targets)
         if self._column_losses:
-            # A micro-batch without labels is a stand-in, and must not count.
-            total = total + self._column_losses(states, input_ids[wanted.any(dim=1)])
-        # Ranks average their gradients, and these parts must add up.
-        return total * (self.args.world_size / inputs["step_labels"])
+            total = total + self._column_losses(states, inputs)
+        return total * inputs["weight"]
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         """As Trainer's, without counting the parameters again at every step."""
@@ -220,20 +219,19 @@ class ArithmeticTrainer(Trainer):
         return model
 
 
-def _pass_for(model: PreTrainedModel, corpus: Corpus, settings: RunSettings, arguments: TrainingArguments) -> Pass:
-    pad_id = corpus.numerals.id_of(PAD)
+def _pass_for(model: PreTrainedModel, pad_id: int, settings: RunSettings, arguments: TrainingArguments) -> Pass:
     if not (settings.steps.shortcuts and has_shortcuts(model.config)):
         return PaddedPass(model, pad_id)
+    from numeral_arith.trainer_scripts.fast.forward import Forward
     from numeral_arith.trainer_scripts.fast.packed_pass import PackedPass
     from numeral_arith.trainer_scripts.fast.tree.tree_model import TreeModel
     from numeral_arith.trainer_scripts.fast.tree.tree_pass import TreePass
 
-    # The column losses rely on fixed-width rows having a pack each, which is also the fastest way to run them.
-    pack_length = None if corpus.numerals.widths else settings.steps.pack_length
-    changes_the_pass = ("activation_checkpointing", "torch_compile", "neftune_noise_alpha")
-    hooks = not (is_sharded(settings) or any(getattr(arguments, name) for name in changes_the_pass))
-    packed = PackedPass(model, pad_id, pack_length, hooks)
-    suits_tree = hooks and not pack_length and arguments.device.type == "cpu" and arguments.mixed_precision != "fp16"
+    # These replay, compile, shard or add noise to the blocks, which must then run as they are.
+    changes_the_blocks = ("gradient_checkpointing", "torch_compile", "neftune_noise_alpha")
+    in_blocks = not (is_sharded(settings) or any(getattr(arguments, name) for name in changes_the_blocks))
+    packed = PackedPass(model, pad_id, Forward(model, in_blocks, in_head=not arguments.torch_compile))
+    suits_tree = in_blocks and arguments.device.type == "cpu" and arguments.mixed_precision != "fp16"
     in_bfloat16 = arguments.mixed_precision == "bf16"
     tree_model = TreeModel.of(model, training=True, in_bfloat16=in_bfloat16) if suits_tree else None
     return TreePass(model, tree_model, pad_id, packed) if tree_model else packed

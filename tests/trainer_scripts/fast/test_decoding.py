@@ -82,9 +82,11 @@ def test_the_test_prompt_is_the_training_prompt(trained):
     assert tokenizer.batch_decode(outputs, skip_special_tokens=True) == [row["prediction"] for row in stored]
 
 
-def test_a_stray_leading_zero_is_not_an_exact_match():
+def test_a_stray_leading_zero_is_not_an_exact_match(tmp_path, monkeypatch):
     outputs = np.array([[0, 5, 14], [5, 14, -1]], np.int16)
-    table = evaluation.predictions_table(lambda *_: outputs, Corpus("base10_add_2p5"), problems_of((2, 3), (2, 3)))
+    monkeypatch.setattr(Decoder, "__call__", lambda *_: outputs)
+    decode = Decoder(random_model("tiny-neox", "base10_add_2p5", tmp_path))
+    table = evaluation.predictions_table(decode, Corpus("base10_add_2p5"), problems_of((2, 3), (2, 3)))
     assert table.select(["prediction", "exact_match", "log_error"]).to_pydict() == {
         "prediction": ["5", "5"],
         "exact_match": [False, True],

@@ -29,10 +29,10 @@ from tests.helpers import FAMILIES, KeepGradients, plain_loss, random_model
     ("config", "options"),
     [
         ("base10_mul_2p5", {}),
-        ("base10_sub_2p5_rev", {"gradient_accumulation_steps": 3, "pack_length": 64}),
+        ("base10_sub_2p5_rev", {"gradient_accumulation_steps": 3}),
         ("base1000_mul_2p5_5x5", {"gradient_accumulation_steps": 2}),
         ("base10_add_2p1", {"gradient_accumulation_steps": 4}),
-        ("base10_add_2p5", {"activation_checkpointing": True}),
+        ("base10_add_2p5", {"gradient_checkpointing": True}),
     ],
 )
 def test_a_step_has_the_loss_and_gradients_of_a_padded_batch(tmp_path, family, config, options):
@@ -53,11 +53,11 @@ def test_a_step_has_the_loss_and_gradients_of_a_padded_batch(tmp_path, family, c
     torch.testing.assert_close(kept.gradients, gradients, rtol=1e-3, atol=1e-5)
 
 
-@given(st.integers(0, 1000), st.integers(1, 100), st.none() | st.integers(1, 200))
-def test_packs_hold_every_row_once(start, count, pack_length):
+@given(st.integers(0, 1000), st.integers(1, 100))
+def test_packs_hold_every_row_once(start, count):
     corpus = Corpus("base10_mul_stream")
     rows = corpus.encode(corpus.stream(start, start + count))
-    packs = {name: tensor.flatten().numpy() for name, tensor in pack(rows, 15, pack_length).items()}
+    packs = {name: array.ravel() for name, array in pack(rows, 15).items()}
     cuts = np.flatnonzero(packs["position_ids"] == 0)[1:]
     pieces = zip(np.split(packs["input_ids"], cuts), np.split(packs["shift_labels"], cuts), strict=True)
     found = [(*ids, labels[-1]) for ids, labels in pieces if ids[0] != 15]
@@ -122,6 +122,16 @@ def test_batched_muon_follows_torch_s_own(tmp_path, monkeypatch, bf16):
         assert (mine - other).norm() < 0.04 * (other - first).norm()
 
 
+@pytest.mark.parametrize(("device", "is_native"), [("cuda", True), ("cuda", False), ("mps", False)])
+def test_muon_takes_bfloat16_only_where_it_is_native(monkeypatch, device, is_native):
+    """A T4 says that it supports the type, since it can emulate it."""
+    monkeypatch.setattr(muon, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(
+        torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation or is_native
+    )
+    assert muon.takes_bfloat16(torch.device(device), "bf16") == is_native
+
+
 @pytest.mark.parametrize("shape", [(32, 32), (32, 128), (96, 32)])
 @pytest.mark.parametrize("rank", [1, 8, 32])
 def test_muon_maps_each_singular_value_by_its_polynomial(shape, rank):
@@ -154,13 +164,14 @@ def test_the_first_blocks_gradient_in_bf16_is_close_to_that_in_float32(tmp_path)
         Corpus("base10_add_2p10_d5"),
         random_model("tiny-neox", "base10_add_2p5", tmp_path, initializer_range=0.05),
     )
-    packs = pack(corpus.encode(corpus.problems("train")), 15)
-    wanted = packs["shift_labels"] >= 0
+    packs = {name: torch.from_numpy(own) for name, own in pack(corpus.encode(corpus.problems("train")), 15).items()}
+    labels = packs["shift_labels"].flatten()
+    wanted = (labels >= 0).nonzero()[:, 0]
 
     def gradient(in_bf16):
         with torch.autocast("cpu", torch.bfloat16, in_bf16):
             output = Forward(model, in_bf16)(model, packs["input_ids"], wanted, position_ids=packs["position_ids"])
-        loss = torch.nn.functional.cross_entropy(output.logits.float(), packs["shift_labels"][wanted])
+        loss = torch.nn.functional.cross_entropy(output.logits.float(), labels[wanted])
         with AddsInItsOwnType():
             return torch.autograd.grad(loss, blocks(model)[0].attention.query_key_value.weight)[0]
 

@@ -1,6 +1,5 @@
 import copy
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -16,6 +15,10 @@ from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, plain_loss, problems_of, random_model
 
 CONFIG = "base10_mul_2p5_2x2_rev"
+
+
+def targets(losses, rows):
+    return {name: torch.tensor(values).long() for name, values in losses.targets(rows).items()}
 
 
 @pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
@@ -34,8 +37,8 @@ def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
         losses.heads[name].register_forward_hook(lambda *_, name=name: truths[name].view(1, 4, -1))
 
     def loss(a, b):
-        ids = torch.from_numpy(corpus.encode(problems_of((a, b))).ids[:, :-1].astype(np.int64))
-        return losses(dict.fromkeys(losses.layers, torch.zeros(5, 1)), ids).item()
+        rows = corpus.encode(problems_of((a, b)))
+        return losses(dict.fromkeys(losses.layers, torch.zeros(5, 1)), targets(losses, rows)).item()
 
     assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.5
 
@@ -68,7 +71,7 @@ def test_each_head_reads_the_position_that_writes_its_place(tmp_path, family, op
     for layer, block in enumerate(blocks(plain)):
         block.register_forward_hook(lambda _, __, out, layer=layer: states.update({layer: out[:, 5:10].flatten(0, 1)}))
     plain(ids)
-    expected = answer_loss + plain.column_losses(states, ids) / (5 * len(rows))
+    expected = answer_loss + plain.column_losses(states, targets(plain.column_losses, rows)) / (5 * len(rows))
     assert trainer.train().training_loss == pytest.approx(expected.item(), rel=1e-5)
 
 
@@ -78,5 +81,4 @@ def test_a_row_s_first_state_is_read_for_the_units_and_its_last_for_nothing(tmp_
     losses = ColumnLosses.attach(model, corpus.numerals, settings)
     losses.heads["running"] = nn.Identity()
     states = dict.fromkeys(range(3), torch.tensor([42, 84, 40, 4, 9]).view(5, 1) / 40)
-    ids = torch.from_numpy(corpus.encode(problems_of((47, 86))).ids[:, :-1].astype(np.int64))
-    assert losses(states, ids).item() == pytest.approx(0, abs=1e-6)
+    assert losses(states, targets(losses, corpus.encode(problems_of((47, 86))))).item() == pytest.approx(0, abs=1e-6)

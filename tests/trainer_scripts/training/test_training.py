@@ -2,7 +2,6 @@ import json
 import logging
 import re
 import shutil
-from functools import partialmethod
 
 import pytest
 import torch
@@ -13,14 +12,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.trainer_scripts.fast.packed_pass import PackedPass
-from numeral_arith.trainer_scripts.fast.tree.tree_pass import TreePass
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.flags import parse_command_line
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training import whole_run as training
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
+from numeral_arith.trainer_scripts.training.collating import Collator
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, ROOT, model_source, problems_of, python, snapshot, weights
 
@@ -208,12 +206,11 @@ def test_each_metric_knows_which_way_is_best(tmp_path, metric, best):
 def test_the_train_score_is_on_rows_that_the_run_saw(tmp_path, monkeypatch, options):
     seen = set()
 
-    def watched(self, rows, collate):
+    def watched(self, rows, collate=Collator.__call__):
         seen.update(tuple(ids[ids >= 0]) for ids in rows.ids)
         return collate(self, rows)
 
-    for kind in (PackedPass, TreePass):
-        monkeypatch.setattr(kind, "collate", partialmethod(watched, collate=kind.collate))
+    monkeypatch.setattr(Collator, "__call__", watched)
     results = numeral_arith.train(
         **QUICK | options | {"max_eval_samples": 500}, eval_splits="train", output_dir=tmp_path
     )
