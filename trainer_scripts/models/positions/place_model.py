@@ -56,9 +56,11 @@ class PlaceModelForCausalLM(GPTNeoXForCausalLM):
         cache: DynamicCache | None = None,
         use_cache: bool | None = None,
         logits_to_keep: int | Tensor = 0,
+        past_key_values: DynamicCache | None = None,
         **options: Any,
     ) -> Any:
-        """A row starts wherever `position_ids` is 0, and after padding."""
+        """A row starts wherever `position_ids` is 0, and after padding. Transformers has two names for the cache."""
+        cache = past_key_values if cache is None else cache
         if cache is None and (self.config.use_cache if use_cache is None else use_cache):
             cache = DynamicCache(config=self.config)
         ids, starts = input_ids, torch.zeros_like(input_ids, dtype=torch.bool)
@@ -74,13 +76,10 @@ class PlaceModelForCausalLM(GPTNeoXForCausalLM):
             raise InputError("this model reads places off a whole prompt, so the prompt must end in =")
         embeddings = self.get_input_embeddings()(input_ids) + self.scheme.embeddings(layout)[:, -new:]
         queries, keys = layout.map(lambda values: values[:, -new:, None]), layout.map(lambda values: values[:, None])
+        bias = self.scheme.attention_bias(queries, keys).to(embeddings.dtype)
+        # The cache goes by position, since a name that the library does not know would be ignored in silence.
         return super().forward(
-            inputs_embeds=embeddings,
-            attention_mask=self.scheme.attention_bias(queries, keys).to(embeddings.dtype),
-            cache=cache,
-            use_cache=use_cache,
-            logits_to_keep=logits_to_keep,
-            **options,
+            None, bias, None, embeddings, cache, use_cache=use_cache, logits_to_keep=logits_to_keep, **options
         )
 
     def _with_earlier_tokens(self, cache: DynamicCache, ids: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
