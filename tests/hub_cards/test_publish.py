@@ -240,3 +240,14 @@ def test_a_second_try_spends_one_request_on_each_repo_that_is_there(hub, trained
     hub.repos["model", "owner/runs-a"].files["model.safetensors"] = b"other weights"
     numeral_arith.publish("runs")
     assert [repo.commits for repo in hub.repos.values()] == [2, 1, 1]
+
+
+def test_a_repo_with_only_pickled_weights_is_refused_and_nobody_is_asked_to_convert_it(hub, trained, monkeypatch):
+    asked = []
+    monkeypatch.setenv("DISABLE_SAFETENSORS_CONVERSION", "0")
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", lambda *names, **_: asked.append(names))
+    files = {"config.json": (trained / "config.json").read_bytes(), "pytorch_model.bin": b"a pickle"}
+    hub.repos["model", "owner/pickled"] = StoredRepo(private=False, files=files)
+    with pytest.raises(InputError, match=r"cannot load the model 'owner/pickled'.*model\.safetensors"):
+        numeral_arith.train(model_name_or_path="owner/pickled", dataset_config=CONFIG, output_dir="run")
+    assert not asked and not any(path.endswith(".bin") for path in hub.requests)

@@ -1,5 +1,6 @@
 """Stored models and configs, without running any code but the library's."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,8 @@ def load_config(name: str | Path, attention: str | None = None) -> PreTrainedCon
 
 def load_weights(name: str | Path, dtype: Any = torch.float32, attention: str | None = None) -> PreTrainedModel:
     """Transformers would make up any weights that are missing."""
+    # Given a Hub repo without safetensors, it would also have a Space open a pull request there, in order to add them.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     options = {"use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
     model, found = AutoModelForCausalLM.from_pretrained(
         name, config=load_config(name, attention), dtype=dtype, **options
