@@ -1,17 +1,14 @@
 """The one reader of a setting's value, from a flag, a YAML file, a keyword or a study's axis."""
 
-from dataclasses import dataclass, fields
 from enum import Enum
 from functools import cache
-from types import NoneType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 from pydantic import Json, TypeAdapter, ValidationError
 
 from numeral_arith.dataset_builder.tasks.user_functions import reference_to
 from numeral_arith.errors import InputError, unknown
-from numeral_arith.trainer_scripts.settings.groups import TYPES
-from numeral_arith.trainer_scripts.settings.names import check_names
+from numeral_arith.trainer_scripts.settings.names import Kind, kind_of
 from numeral_arith.trainer_scripts.settings.yaml_files import plain
 
 # These hold several values in one text, and so take a list too.
@@ -19,18 +16,6 @@ _COMMA_SEPARATED = ("eval_splits", "eval_digits")
 # Parts of a config name that false, 0 and no text take away, as None does.
 _REMOVABLE = ("longest", "widths", "mask", "simple")
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number"}
-
-
-@dataclass(frozen=True)
-class Kind:
-    """The values that a setting takes."""
-
-    types: tuple[type, ...]
-    choices: tuple[str, ...]
-
-    @property
-    def is_list(self) -> bool:
-        return list in self.types and str not in self.types
 
 
 def typed(name: str, value: Any) -> Any:
@@ -84,33 +69,3 @@ _adapter = cache(TypeAdapter)
 def _described(kind: Kind) -> str:
     scalars = [text for scalar, text in _DESCRIPTIONS.items() if scalar in kind.types]
     return " or ".join([*scalars, *kind.choices[:8]]) or "one text"
-
-
-@cache
-def kind_of(name: str) -> Kind:
-    check_names([name])
-    if name == "recipe" or name in TYPES:
-        return _kind(TYPES.get(name, str))
-    return training_kinds()[name]
-
-
-@cache
-def training_kinds() -> dict[str, Kind]:
-    from transformers import TrainingArguments
-
-    hints = get_type_hints(TrainingArguments)
-    kinds = {one.name: _kind(hints[one.name], one.metadata.get("choices", ())) for one in fields(TrainingArguments)}
-    # The first is declared as text and wants a truth value, and the second as text or a list and is always a list.
-    return kinds | {"fsdp": Kind((bool, str), ()), "debug": Kind((list,), ())}
-
-
-def _kind(hint: Any, choices: Any = ()) -> Kind:
-    types, choices = [], list(choices)
-    for member in get_args(hint) if get_origin(hint) not in (None, Literal, list, dict) else [hint]:
-        if get_origin(member) is Literal:
-            choices += (choice for choice in get_args(member) if isinstance(choice, str))
-        elif isinstance(member, type) and issubclass(member, Enum):
-            choices += (choice.value for choice in member)
-        elif member is not NoneType:
-            types.append(get_origin(member) or member)
-    return Kind(tuple(types), tuple(choices))

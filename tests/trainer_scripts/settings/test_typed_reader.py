@@ -1,15 +1,12 @@
 """Flags, YAML, keywords and study axes all give a value its setting's type."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from transformers import TrainingArguments
 
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.trainer_scripts.settings.flags import parse_command_line
-from numeral_arith.trainer_scripts.settings.names import training_annotations
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
 from numeral_arith.trainer_scripts.sweeps.studies import load_study
@@ -123,17 +120,16 @@ def test_typed_problems_are_read_as_score_reads_them(trained):
         numeral_arith.predict(trained, "12\u00d723")
 
 
-def test_a_mistyped_name_is_refused_without_torch(tmp_path):
-    Path("run.yaml").write_text("seed: 1\nlerning_rate: 1")
-    program = f"""
+def test_our_own_settings_are_read_without_transformers(tmp_path):
+    program = """
 import sys
-from numeral_arith.cli import main
-for line in ("train --seed 1 --lerning_rate 1", "train run.yaml", "demo --sed 1", "sweep {study_of("sed: [1]")}"):
-    try:
-        main(line.split())
-    except SystemExit as stop:
-        assert stop.code == 2
-assert not {{"torch", "transformers"}} & set(sys.modules)
+from numeral_arith.trainer_scripts.settings.values import typed
+print(typed("longest", "010"), {"torch", "transformers"} & set(sys.modules))
 """
-    python("-c", program, cwd=tmp_path)
-    assert list(training_annotations()) == [one.name for one in fields(TrainingArguments)]
+    assert python("-c", program, cwd=tmp_path) == "10 set()\n"
+
+
+def test_a_mistyped_name_gets_the_nearest_of_ours_or_of_the_trainer_s():
+    for name, meant in (("lerning_rate", "learning_rate"), ("longst", "longest")):
+        with pytest.raises(InputError, match=f"unknown setting '{name}'.*{meant}"):
+            parse_command_line([f"--{name}", "1"])
