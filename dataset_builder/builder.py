@@ -6,15 +6,16 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
-from datasets.builder import Key
 
 from numeral_arith.dataset_builder.corpus import corpus_for
+from numeral_arith.dataset_builder.exports import export_named
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 
 
 @dataclass
 class NumeralArithConfig(datasets.BuilderConfig):
     seed: int = 0
+    format: str | None = None
 
 
 class NumeralArith(datasets.ArrowBasedBuilder):
@@ -33,6 +34,7 @@ class NumeralArith(datasets.ArrowBasedBuilder):
     def __init__(self, *args: Any, task: TaskName | None = None, **kwargs: Any) -> None:
         name = kwargs.setdefault("config_name", self.DEFAULT_CONFIG_NAME)
         self._corpus = corpus_for(name, kwargs.get("seed", 0), task)
+        self._export = (lambda table: table) if kwargs.get("format") is None else export_named(kwargs["format"])
         if task:
             kwargs["config_name"] = self._corpus.config.name
         # Without a hash, the cache would serve rows that older code made.
@@ -42,27 +44,30 @@ class NumeralArith(datasets.ArrowBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(
             description="Arithmetic problems written in base 10, 100 or 1000 tokens.",
-            features=datasets.Features.from_arrow_schema(self._corpus.schema),
+            features=datasets.Features.from_arrow_schema(self._export(self._corpus.schema.empty_table()).schema),
             license="apache-2.0",
         )
 
     def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(split, {"split": split}) for split in self._corpus.splits]
 
-    def _generate_tables(self, split: str) -> Iterator[tuple[Key, pa.Table]]:
-        for index, table in enumerate(self._corpus.tables(self._corpus.problems(split))):
-            yield Key(0, index), table
+    def _generate_tables(self, split: str) -> Iterator[tuple[int, pa.Table]]:
+        yield from enumerate(map(self._export, self._corpus.tables(self._corpus.problems(split))))
 
 
-def load_corpus(config: str, *, seed: int = 0, task: TaskName | None = None) -> datasets.DatasetDict:
+def load_corpus(
+    config: str, *, seed: int = 0, task: TaskName | None = None, format: str | None = None
+) -> datasets.DatasetDict:
     """Generate a config's splits, or take them from the `datasets` cache. A stream has only its held-out splits.
 
     `task` replaces the config's own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
+    `input_ids` and `labels` are those of `load_tokenizer(config)`. To train a model with another tokenizer, ask for
+    `format="prompt_completion"`, which has neither.
 
     >>> splits = load_corpus("base100_mul_2p7_d2")
     >>> list(splits), len(splits["train"])
     (['train', 'validation', 'test', 'extrapolation'], 128)
     """
-    builder = NumeralArith(config_name=config, seed=seed, task=task)
+    builder = NumeralArith(config_name=config, seed=seed, task=task, format=format)
     builder.download_and_prepare()
     return builder.as_dataset()

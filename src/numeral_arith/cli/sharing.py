@@ -14,10 +14,16 @@ def build(
     output_dir: Annotated[Path, option("output_dir", "Where the folders go.")] = Path(),
     seed: Annotated[int, Option(help="Picks the problems.")] = 0,
     task: OwnTask = None,
+    format: Annotated[
+        str | None, Option(help="prompt_completion: JSON Lines without our token ids, for training another model.")
+    ] = None,
 ) -> None:
     """Write the folders for load_dataset and evaluate.load."""
-    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed, task=task)
-    print(f"{folder} and the three metric folders beside it are up to date")
+    folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed, task=task, format=format)
+    if format:
+        print(f"{folder} has a folder for each config")
+    else:
+        print(f"{folder} and the three metric folders beside it are up to date")
 
 
 def publish(

@@ -1,6 +1,7 @@
 """Write the dataset and the metric modules where `load_dataset` and `evaluate.load` look for bare names."""
 
 import logging
+import shutil
 from collections.abc import Iterable
 from dataclasses import asdict
 from os import PathLike
@@ -8,11 +9,22 @@ from pathlib import Path
 
 from numeral_arith.dataset_builder.configs import PAPER_CONFIGS, CorpusConfig
 from numeral_arith.dataset_builder.corpus import Corpus, corpus_for
+from numeral_arith.dataset_builder.exports import Export, export_named, write_splits
 from numeral_arith.dataset_builder.parquet_store import StoredConfig, store
 from numeral_arith.dataset_builder.tasks.catalog import is_built_in
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
-from numeral_arith.files import check_ours, in_turn, read_json, staged, user_path, write_json, write_text
+from numeral_arith.files import (
+    check_ours,
+    claim,
+    in_turn,
+    read_json,
+    replacing,
+    staged,
+    user_path,
+    write_json,
+    write_text,
+)
 from numeral_arith.hub_cards.cards import dataset_card
 from numeral_arith.metrics.modules import NAMES, module_files
 
@@ -25,12 +37,19 @@ _MANIFEST = ".numeral-arith-build"
 
 
 def build(
-    configs: Iterable[str] = (), *, output_dir: str | PathLike[str] = ".", seed: int = 0, task: TaskName | None = None
+    configs: Iterable[str] = (),
+    *,
+    output_dir: str | PathLike[str] = ".",
+    seed: int = 0,
+    task: TaskName | None = None,
+    format: str | None = None,
 ) -> Path:
     """Write `numeral-arith/` and one folder for each metric into `output_dir`. Return the dataset's folder.
 
     Without `configs`, build the paper's 42. Configs from an earlier build are kept, and rebuilt if out of date.
     `task` replaces the configs' own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
+    `format="prompt_completion"` is for training a model with another tokenizer. It writes JSON Lines without our ids
+    into `numeral-arith-prompt_completion/CONFIG/` instead.
 
     >>> folder = build(["base10_add_2p7_d2"])
     >>> folder.name, (folder / "README.md").exists()
@@ -38,6 +57,8 @@ def build(
     """
     root = user_path(output_dir)
     asked = stored_corpora(configs, seed, task)
+    if format is not None:
+        return _write_exports(root / f"{DATASET}-{format}", asked, export_named(format))
     for name in (DATASET, *NAMES):
         check_ours(root / name, _MANIFEST)
     # The lock is beside the folders, since a first build makes them elsewhere and then renames them.
@@ -49,6 +70,16 @@ def build(
                 for file, text in ({_MANIFEST: ""} | module_files(name)).items():
                     write_text(folder / file, text)
     return root / DATASET
+
+
+def _write_exports(folder: Path, corpora: list[Corpus], export: Export) -> Path:
+    claim(folder, _MANIFEST)
+    for corpus in corpora:
+        # Splits of two seeds overlap, so an interrupted build must not leave some of each.
+        with replacing(folder / corpus.config.name) as scratch:
+            write_splits(scratch, corpus, export)
+            shutil.rmtree(folder / corpus.config.name, ignore_errors=True)
+    return folder
 
 
 def _write_dataset(folder: Path, asked: list[Corpus], seed: int) -> None:
