@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS ?= build/floors
+DEVICE ?= cuda
 VIEW := build/view
 
-.PHONY: install demo test test-slow test-floors lint docs benchmark
+.PHONY: install demo test test-slow test-floors check-gpu lint docs benchmark
 
 install: $(VENV)/.installed
 
@@ -22,11 +24,18 @@ test-slow: install
 	$(BIN)/pytest --numprocesses 2 -m slow
 
 # The oldest version of each dependency that setup.cfg allows.
-test-floors:
-	mkdir -p build && sed -n 's/^    \([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > build/floors.txt
-	$(PYTHON) -m venv build/floors
-	build/floors/bin/pip install --quiet --constraint build/floors.txt --editable '.[dev]'
-	build/floors/bin/pytest --numprocesses 2 -m 'not slow'
+$(FLOORS)/.installed: setup.cfg
+	$(PYTHON) -m venv $(FLOORS)
+	sed -n 's/^    \([a-z0-9.-]*\)>=\([0-9.]*\).*/\1==\2/p' setup.cfg > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[dev]'
+	touch $@
+
+test-floors: $(FLOORS)/.installed
+	$(FLOORS)/bin/pytest --numprocesses 2 -m 'not slow'
+
+# It installs nothing, so that it needs no network and can test the libraries that a GPU machine came with.
+check-gpu:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.check_device $(DEVICE)
 
 # mypy and import-linter cannot follow the package mapping in setup.cfg, so they get links in the installed layout.
 lint: install

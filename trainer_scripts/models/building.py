@@ -2,6 +2,7 @@
 
 import logging
 from copy import deepcopy
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -94,6 +95,8 @@ def _from_scratch(config: PreTrainedConfig, embedding_std: float) -> PreTrainedM
 
 def with_lora(model: PreTrainedModel, rank: int) -> Any:
     """Wrap for LoRA on every block matrix. The embeddings and the head hold new rows, so they train in full."""
+    if find_spec("peft") is None:
+        raise InputError("--use_peft needs peft: pip install 'numeral-arith[lora]'")
     from peft import LoraConfig, get_peft_model
 
     ends = (model.get_input_embeddings(), model.get_output_embeddings())
