@@ -60,6 +60,7 @@ nav:
       - Data and tokens: docs/data.md
       - Metrics: docs/metrics.md
       - Glossary: docs/glossary.md
+      - Changelog: CHANGELOG.md
   - Development:
       - Contributing: CONTRIBUTING.md
       - Architecture: docs/architecture.md

@@ -80,7 +80,7 @@ def test_bad_settings_name_their_cause(values, cause):
 
 @pytest.mark.parametrize(("launched", "precision"), [(None, "bf16"), ("no", "no"), ("fp16", "fp16")])
 def test_the_launchers_precision_wins_over_our_default_on_a_gpu(monkeypatch, launched, precision):
-    monkeypatch.setattr(arguments, "default_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(arguments, "device_named", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
     monkeypatch.setattr("transformers.training_args.is_torch_bf16_gpu_available", lambda: True)
     if launched:

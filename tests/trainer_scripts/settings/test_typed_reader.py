@@ -47,9 +47,9 @@ def configs_of(grid):
         ("max_steps: 1_000", "max_steps", 1000),
         ("use_muon: 'false'", "use_muon", False),
         ("lr_scheduler_kwargs: {num_cycles: 2}", "lr_scheduler_kwargs", {"num_cycles": 2}),
-        ("reverse: y\nbase: 100\nwidths: 3x2", "dataset_config", "base100_add_2p13_3x2_rev"),
+        ("reverse: y\nbase: 100\nwidths: 3x2", "dataset_config", "base100_add_2p13_3x2_nomirror_rev"),
         ("dataset_config: base10_mul_2p5_2x2_simple50\nsimple: no\nmask: ''", "dataset_config", "base10_mul_2p5_2x2"),
-        ("widths: null", "dataset_config", "base10_add_2p13_d5"),
+        ("widths: null", "dataset_config", "base10_add_2p13_d5_nomirror"),
     ],
 )
 def test_a_value_takes_its_settings_type(line, name, value):
@@ -75,7 +75,7 @@ def test_a_bad_value_is_named(text, cause):
 
 
 def test_the_parts_of_a_name_are_settings_and_give_the_same_run():
-    flags = ["--base", "1000", "--task", "mul", "--scale", "9", "--longest", "3", "--reverse"]
+    flags = ["--base", "1000", "--task", "mul", "--scale", "9", "--longest", "3", "--reverse", "--nomirror", "no"]
     keywords = {"dataset_config": "base1000_mul_2p9_d3_rev"}
     assert resolve(parse_command_line(flags)) == resolve(keywords)
 

@@ -238,11 +238,10 @@ def test_a_supplied_eval_dataset_is_used_or_refused(tmp_path):
     [
         ({"dataset_config": "base100_add_2p7_2x2_left"}, "_left has no effect with fixed widths"),
         ({"dataset_config": "base10_add_2p7_d2_left"}, "_left has no effect in base 10"),
-        ({"dataset_config": "base10_add_2p7_2x2", "pack_length": 64}, "--pack_length has no effect"),
         ({"decay_share": 0.2, "lr_scheduler_type": "cosine"}, "--decay_share has no effect"),
         ({"warmup_steps": 2, "lr_scheduler_type": "constant"}, "--warmup_steps has no effect"),
         ({"lora_rank": 2}, "--lora_rank has no effect"),
-        ({"dataset_config": "base100_add_2p7_d2_left", "pack_length": 64, "decay_share": 0.2}, None),
+        ({"dataset_config": "base100_add_2p7_d2_left", "decay_share": 0.2}, None),
     ],
 )
 def test_a_setting_that_changes_nothing_says_so(tmp_path, caplog, options, warning):
