@@ -84,7 +84,7 @@ def is_first_rank() -> bool:
 def check_memory(parameters: int, bytes_per_weight: int) -> None:
     """Refuse a model that cannot fit in this machine's memory, before the system kills the process."""
     needed, present = bytes_per_weight * parameters, psutil.virtual_memory().total
-    if default_device().type == "cpu" and needed > present:
+    if not torch.cuda.is_available() and needed > present:
         raise InputError(
             f"this model needs over {needed / 1e9:,.0f} GB of memory, but there are {present / 1e9:.0f}; shrink it"
         )
@@ -94,6 +94,8 @@ def describe(device: torch.device) -> str:
     """The hardware, in a few words."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "an Apple GPU"
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     name = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())

@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -19,14 +20,14 @@ import submitit
 import torch
 
 from numeral_arith.allocator import keep_freed_memory
-from numeral_arith.errors import InputError, first_line, unknown
+from numeral_arith.errors import InputError, first_line
 from numeral_arith.trainer_scripts.runs.run_folder import Busy
 from numeral_arith.trainer_scripts.sweeps.plans import Job
-from numeral_arith.trainer_scripts.sweeps.workers import Outcomes, Work, in_turn, runs_at_once
+from numeral_arith.trainer_scripts.sweeps.slots import Slot, slots_for
+from numeral_arith.trainer_scripts.sweeps.workers import Outcomes, Work, in_turn
 
 logger = logging.getLogger(__name__)
 
-EXECUTORS = ("local", "slurm")
 _DEFAULTS = {"name": "numeral-arith", "timeout_min": 240}
 # A job that runs out of time saves, and goes back into the queue up to this often.
 _REQUEUES = 50
@@ -69,12 +70,9 @@ class Cluster:
     """A `Runner`. `parameters` are those of `submitit.AutoExecutor.update_parameters`."""
 
     def __init__(self, kind: str, logs: Path, parameters: Mapping[str, Any], at_once: int | None) -> None:
-        if kind not in EXECUTORS:
-            raise unknown("executor", kind, EXECUTORS)
         if kind == "slurm" and not shutil.which("sbatch"):
             raise InputError("--executor slurm needs sbatch, which is not on the PATH; start the sweep on a login node")
-        self._local, self._logs = kind == "local", logs
-        self._at_once = runs_at_once(at_once) if self._local else at_once
+        self._local, self._logs, self._at_once = kind == "local", logs, at_once
         self._asked = time.monotonic()
         # How many listings in a row have lacked each job.
         self._absences: dict[str, int] = {}
@@ -95,33 +93,40 @@ class Cluster:
         counts = ("nodes", "tasks_per_node", "slurm_nodes", "slurm_ntasks_per_node")
         return math.prod(int(self._parameters.get(name, 1)) for name in counts)
 
-    def _executor(self, logs: Path) -> submitit.AutoExecutor:
-        kind = "local" if self._local else "slurm"
-        executor = submitit.AutoExecutor(logs, kind, slurm_max_num_timeout=_REQUEUES, local_max_num_timeout=_REQUEUES)
+    def _executor(self, logs: Path, slot: Slot | None = None) -> submitit.AutoExecutor:
+        options: dict[str, Any] = {"slurm_max_num_timeout": _REQUEUES, "local_max_num_timeout": _REQUEUES}
+        if slot and "local_visible_gpus" not in self._parameters:
+            # submitit sets this variable to none of the cards, or to the machine's first ones, whoever has them.
+            cards = ["-u", "CUDA_VISIBLE_DEVICES"] if slot.cards is None else [f"CUDA_VISIBLE_DEVICES={slot.cards}"]
+            options["local_python"] = shlex.join(["env", *cards, sys.executable])
+        executor = submitit.AutoExecutor(logs, "local" if self._local else "slurm", **options)
         executor.update_parameters(**self._parameters)
         return executor
 
     def __call__(self, jobs: Sequence[Job], work: Work) -> Outcomes:
         finished = [job for job in jobs if job.folder.finished]
         queue = deque(job for job in jobs if job not in finished)
-        threads = max(1, torch.get_num_threads() // (self._at_once or 1)) if self._local else None
-        running: list[tuple[Job, submitit.Job[Any]]] = []
+        idle = deque(slots_for(queue, self._at_once, self.ranks) if self._local else ())
+        running: list[tuple[Job, submitit.Job[Any], Slot | None]] = []
         while queue or running:
             # The local executor starts whatever it is given at once. Slurm keeps to its own limit.
-            room = (self._at_once or 1) - len(running) if self._local else len(queue)
-            if batch := [queue.popleft() for _ in range(min(room, len(queue)))]:
-                running += zip(
-                    batch, self._submit([_Task(work, job.without_bars(), threads) for job in batch]), strict=True
-                )
+            while queue and (idle or not self._local):
+                slot = idle.popleft() if self._local else None
+                batch = [queue.popleft() for _ in range(1 if self._local else len(queue))]
+                handles = self._submit(batch, work, slot)
+                running += [(job, handle, slot) for job, handle in zip(batch, handles, strict=True)]
             time.sleep(_POLL_SECONDS)
-            for entry in [entry for entry in running if self._has_ended(entry[1])]:
-                running.remove(entry)
-                yield entry[0], _outcome(entry[1])
+            for job, handle, slot in [entry for entry in running if self._has_ended(entry[1])]:
+                running.remove((job, handle, slot))
+                if slot:
+                    idle.append(slot)
+                yield job, _outcome(handle)
         yield from in_turn(finished, work)
 
-    def _submit(self, tasks: Sequence[_Task]) -> list[submitit.Job[Any]]:
+    def _submit(self, jobs: Sequence[Job], work: Work, slot: Slot | None) -> list[submitit.Job[Any]]:
+        tasks = [_Task(work, job.without_bars(), slot.threads if slot else None) for job in jobs]
         try:
-            handles = self._executor(self._logs).submit_array(tasks)
+            handles = self._executor(self._logs, slot).submit_array(tasks)
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused the jobs: {first_line(error)}") from None
         if not self._local:
@@ -138,7 +143,8 @@ class Cluster:
         if self._local:
             return handle.done()
         if time.monotonic() - self._asked > _QUEUE_SECONDS:
-            command = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
+            # Without --all, a job in a hidden partition is not listed.
+            command = ["squeue", "--all", "--me", "--noheader", "--array", "--format=%i"]
             listing, self._asked = (
                 subprocess.run(command, capture_output=True, text=True, check=False),
                 time.monotonic(),

@@ -1,25 +1,27 @@
-"""Work through a sweep's runs: in this process, in a process for each core, or through submitit."""
+"""Work through a sweep's runs: in this process, in several at once, or through submitit."""
 
+import gc
 import logging
-import os
-import signal
+import sys
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import get_context, parent_process
-from threading import Thread
+from contextlib import contextmanager
+from multiprocessing import get_context
+from types import ModuleType
 from typing import Any
 
 import torch
 from tqdm.auto import tqdm
 
-from numeral_arith.allocator import keep_freed_memory
-from numeral_arith.errors import first_line
-from numeral_arith.trainer_scripts.machine import default_device
+from numeral_arith.errors import InputError, first_line
 from numeral_arith.trainer_scripts.runs.run_folder import Busy
 from numeral_arith.trainer_scripts.sweeps.plans import Job
+from numeral_arith.trainer_scripts.sweeps.slots import Slot, slots_for
+from numeral_arith.trainer_scripts.sweeps.worker_start import hold_ctrl_c, start_worker
 
 logger = logging.getLogger(__name__)
 
@@ -48,82 +50,76 @@ def work_through(jobs: Sequence[Job], work: Work, runner: Runner) -> Outcomes:
                 pending.remove(job)
                 done += 1
                 bar.update()
-                if isinstance(outcome, BaseException):
-                    logger.error("%s failed: %s", job.folder.path.name, first_line(outcome))
-                elif bar.disable:
+                if bar.disable and not isinstance(outcome, BaseException):
                     logger.info("%d of %d runs are done: %s", done, len(jobs), job.folder.path.name)
                 yield job, outcome
 
 
-def runs_at_once(asked: int | None) -> int:
-    """Small models gain more from a process for each core than from threads, so that is the default on a CPU."""
-    return asked or (torch.get_num_threads() if default_device().type == "cpu" else 1)
-
-
 def on_this_machine(at_once: int | None, jobs: Sequence[Job], work: Work) -> Outcomes:
-    workers = min(runs_at_once(at_once), sum(not job.folder.finished for job in jobs))
-    return in_turn(jobs, work) if workers <= 1 else _side_by_side(jobs, work, workers)
+    slots = slots_for(jobs, at_once)
+    return in_turn(jobs, work) if len(slots) <= 1 else _side_by_side(jobs, work, slots)
 
 
 def in_turn(jobs: Sequence[Job], work: Work) -> Outcomes:
-    for job in jobs:
-        try:
-            outcome = work(job)
-        except Exception as error:
-            outcome = error
-        yield job, outcome
+    return ((job, _attempt(work, job)) for job in jobs)
 
 
-def _side_by_side(jobs: Sequence[Job], work: Work, workers: int) -> Outcomes:
+def _attempt(work: Work, job: Job) -> Any:
+    """What `work` returns, or a copy of what it raises: the error itself would keep the run's model alive."""
+    trains = not job.folder.finished
+    try:
+        outcome = work(job)
+    except InputError as error:
+        outcome = type(error)(*error.args)
+    except OSError as error:
+        outcome = OSError(str(error))
+    except Exception as error:
+        outcome = RuntimeError(first_line(error))
+        outcome.add_note(traceback.format_exc())
+    if trains:
+        # A trainer and its model refer to each other.
+        gc.collect()
+        torch.cuda.empty_cache()
+    return outcome
+
+
+def _side_by_side(jobs: Sequence[Job], work: Work, slots: Sequence[Slot]) -> Outcomes:
     """Each worker has a pool to itself, because a process that is killed fails everything in its pool."""
 
-    def new_pool() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(
-            1, get_context("spawn"), _start_worker, (max(1, torch.get_num_threads() // workers),)
-        )
+    def pool_for(slot: Slot) -> ProcessPoolExecutor:
+        # A fork needs no imports, which take seconds. As for PyTorch's data loaders, it is safe on one CPU thread.
+        forks = sys.platform == "linux" and slot.threads == 1 and not torch.accelerator.is_available()
+        context = get_context("fork" if forks else "spawn")
+        return ProcessPoolExecutor(1, context, start_worker, (slot.threads, slot.cards))
 
-    queue, idle = deque(jobs), [new_pool() for _ in range(workers)]
-    running: dict[Future[Any], tuple[Job, ProcessPoolExecutor]] = {}
+    pools = [pool_for(slot) for slot in slots]
+    queue, idle = deque(jobs), deque(range(len(slots)))
+    running: dict[Future[Any], tuple[Job, int]] = {}
     try:
         while queue or running:
             while queue and idle:
-                job, pool = queue.popleft(), idle.pop()
-                # A new worker inherits the hold, so that Ctrl-C cannot break into its imports.
-                _hold_ctrl_c(True)
-                try:
-                    running[pool.submit(work, job.without_bars())] = job, pool
-                finally:
-                    _hold_ctrl_c(False)
+                job, worker = queue.popleft(), idle.popleft()
+                with _starting_a_worker():
+                    running[pools[worker].submit(_attempt, work, job.without_bars())] = job, worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                (job, pool), outcome = running.pop(future), future.exception() or future.result()
+                (job, worker), outcome = running.pop(future), future.exception() or future.result()
                 if isinstance(outcome, BrokenProcessPool):
-                    pool, outcome = new_pool(), ChildProcessError("its process was killed, perhaps for lack of memory")
-                idle.append(pool)
+                    pools[worker] = pool_for(slots[worker])
+                    outcome = ChildProcessError("its process was killed, perhaps for lack of memory")
+                idle.append(worker)
                 yield job, outcome
     finally:
-        for pool in [*idle, *(pool for _, pool in running.values())]:
+        for pool in pools:
             pool.shutdown(wait=False)
 
 
-def _hold_ctrl_c(hold: bool) -> None:
-    """Windows has no signal masks."""
-    if hasattr(signal, "pthread_sigmask"):
-        signal.pthread_sigmask(signal.SIG_BLOCK if hold else signal.SIG_UNBLOCK, [signal.SIGINT])
-
-
-def _start_worker(threads: int) -> None:
-    keep_freed_memory()
-    torch.set_num_threads(threads)
-    # Ctrl-C reaches the workers too. They save and stop without a traceback, or ignore it if the sweep does.
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    _hold_ctrl_c(False)
-
-    def stop_with_parent() -> None:
-        parent = parent_process()
-        assert parent is not None
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    # A worker that outlived a killed sweep would go on training unseen.
-    Thread(target=stop_with_parent, daemon=True).start()
+@contextmanager
+def _starting_a_worker() -> Iterator[None]:
+    """A spawned one would run the user's script again, if it knew of one, and Ctrl-C could break into its imports."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    hold_ctrl_c(True)
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+        hold_ctrl_c(False)

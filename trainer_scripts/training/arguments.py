@@ -9,7 +9,7 @@ from transformers import Trainer, TrainingArguments, get_scheduler
 
 from numeral_arith.errors import InputError, first_line, unknown
 from numeral_arith.metrics.summary import GREATER_IS_BETTER
-from numeral_arith.trainer_scripts.machine import default_device
+from numeral_arith.trainer_scripts.machine import device_named
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.rules import IGNORED
 
@@ -28,19 +28,41 @@ class OneDeviceArguments(TrainingArguments):
         """Trainer would spread one process over every GPU with DataParallel, which cannot split a packed batch."""
         return int(min(super().n_gpu, 1))
 
+    @property
+    def device(self) -> torch.device:
+        """Trainer would take the first card, and Accelerate the current one."""
+        device: torch.device = super().device
+        return torch.device("cuda", torch.cuda.current_device()) if device.type == "cuda" else device
+
+
+def asked_device(settings: RunSettings) -> str | None:
+    name = settings.steps.device
+    if not settings.training.get("use_cpu"):
+        return name
+    if name not in (None, "cpu"):
+        raise InputError(f"--use_cpu means --device cpu, and not {name}; give only one of them")
+    return "cpu"
+
+
+def device_of(settings: RunSettings) -> torch.device:
+    return device_named(asked_device(settings))
+
 
 def training_arguments(settings: RunSettings) -> TrainingArguments:
     """With the device, precision, checkpoint policy and the direction of the best model's metric filled in."""
     # Trainer's own upload would overwrite our card.
-    left_out = (*IGNORED, "push_to_hub", "hub_token")
+    left_out = (*IGNORED, "push_to_hub", "hub_token", "use_cpu")
     given = {name: value for name, value in settings.training.items() if name not in left_out}
-    on_gpu = default_device().type == "cuda" and not given.get("use_cpu")
+    device, launched = device_of(settings), int(os.environ.get("WORLD_SIZE", 1))
+    if launched > 1 and str(device) not in ("cpu", "cuda"):
+        raise InputError(f"{launched} processes cannot share {device}; give --device cpu, or cuda for a card each")
+    on_gpu = device.type == "cuda"
     if is_sharded(settings):
         _check_sharding(settings, on_gpu)
     precision_is_chosen = given.get("fp16") or "ACCELERATE_MIXED_PRECISION" in os.environ
     defaults: dict[str, Any] = {
         # Without this, every process of a CPU launch believes that it is rank 0.
-        "use_cpu": not on_gpu,
+        "use_cpu": device.type == "cpu",
         "bf16": on_gpu and not precision_is_chosen and torch.cuda.is_bf16_supported(including_emulation=False),
         "greater_is_better": _direction(given),
         "ddp_find_unused_parameters": False,
@@ -52,7 +74,8 @@ def training_arguments(settings: RunSettings) -> TrainingArguments:
         arguments = OneDeviceArguments(**defaults | given)
     except (ValueError, ImportError) as error:
         raise InputError(first_line(error)) from None
-    launched = int(os.environ.get("WORLD_SIZE", 1))
+    if device.index is not None:
+        torch.cuda.set_device(device)
     if launched != arguments.world_size:
         raise InputError(f"{launched} processes were launched, but Trainer sees {arguments.world_size}")
     if arguments.learning_rate * max(1, arguments.weight_decay) > _LARGEST_STEP:

@@ -1,12 +1,15 @@
 """The `numeral-arith` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import gc
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import typer
 
+from numeral_arith.allocator import collect_rarely, keep_freed_memory
 from numeral_arith.cli import answers, comparing, saved_runs, sharing, training
 from numeral_arith.errors import InputError
 
@@ -19,6 +22,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 _RUN_MODELS = {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe", "compare"}
+# Transformers imports these whenever they are installed, for models of other kinds.
+_NOT_FOR_PREDICT = ("scipy", "sklearn")
 _TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app.command(context_settings=_TAKES_RUN_FLAGS)(training.demo)
@@ -44,12 +49,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger = logging.getLogger("numeral_arith")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if int(os.environ.get("RANK", 0)) == 0 else logging.ERROR)
-    if _RUN_MODELS.intersection((arguments or sys.argv[1:])[:1]):
-        from numeral_arith.allocator import keep_freed_memory
-
+    command, is_program = next(iter(arguments or sys.argv[1:]), None), arguments is None
+    if command in _RUN_MODELS:
         keep_freed_memory()
+        if is_program:
+            collect_rarely()
     try:
-        app(arguments, prog_name="numeral-arith")
+        with _briefly() if is_program and command == "predict" else nullcontext():
+            app(arguments, prog_name="numeral-arith")
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+
+
+@contextmanager
+def _briefly() -> Iterator[None]:
+    """For a process that is nearly all imports and writes no file: it need not collect garbage, or tidy up."""
+    gc.disable()
+    sys.modules.update(dict.fromkeys(_NOT_FOR_PREDICT))  # type: ignore[arg-type]
+    try:
+        yield
+    except SystemExit as stop:
+        if stop.code:
+            raise
+    sys.stdout.flush()
+    os._exit(0)

@@ -28,6 +28,7 @@ class ListsRunSettings(TyperCommand):
 def demo(
     context: typer.Context,
     output_dir: Annotated[Path, option("output_dir", "Where the runs and the report go.")] = Path("runs/demo"),
+    jobs: Jobs = None,
 ) -> None:
     """Compare bases 10, 100 and 1000 on the same additions.
 
@@ -35,15 +36,11 @@ def demo(
     `train` applies to every run.
     """
     settings = run_flags(context.args)
-    by_base = numeral_arith.demo(output_dir=output_dir, **settings)
-    results: dict[str, dict[str, Any]] = {f"base {base}": run for base, run in by_base.items()}
-
-    from numeral_arith.commands.demo import FOURTH
-    from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-
-    if (fourth := RunFolder(output_dir.expanduser() / FOURTH)).finished:
-        results["base 1000 with Fourier embeddings"] = fourth.results()
-    print_scores({f"{name}, {split}": own for name, run in results.items() for split, own in run["metrics"].items()})
+    runs = numeral_arith.demo(output_dir=output_dir, jobs=jobs, **settings)
+    names = {name: f"base {name}".replace("-fourier", " with Fourier embeddings") for name in runs}
+    print_scores(
+        {f"{names[name]}, {split}": scores for name, run in runs.items() for split, scores in run["metrics"].items()}
+    )
     print(f"\nReport: {output_dir / 'report' / 'index.html'}")
 
 
@@ -124,7 +121,9 @@ def print_preview(rows: Sequence[Mapping[str, Any]]) -> None:
     left = list({row["run"]: row for row in rows if row["state"] != "finished"}.values())
     tokens, flops, minutes = (sum(row[name] or 0 for row in left) for name in ("tokens", "flops", "minutes"))
     unknown = sum(row["flops"] is None for row in left)
+    duration = f"{minutes:,.1f} minutes" if minutes < 120 else f"{minutes / 60:,.1f} hours"
+    left_out = f", without {unknown} runs of unknown cost" if unknown else ""
     print(
         f"\nTo train: {len(left)} runs and {tokens:,} tokens. That is {flops:.2g} FLOPs, or roughly "
-        f"{minutes / 60:,.1f} hours on this machine{f', without {unknown} runs of unknown cost' * bool(unknown)}."
+        f"{duration} on this machine, one run at a time{left_out}."
     )

@@ -1,48 +1,64 @@
 """The numeral-systems paper's central comparison, small enough for a laptop."""
 
-from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from numeral_arith.analysis.reports.report import report
 from numeral_arith.analysis.results import DictResult
-from numeral_arith.commands.train import train_resolved
-from numeral_arith.dataset_builder.numerals.grouped import BASES
+from numeral_arith.commands.sweep import check_runner
+from numeral_arith.commands.train import as_result, train_resolved
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, user_path
+from numeral_arith.trainer_scripts.runs.run_folder import identity
+from numeral_arith.trainer_scripts.settings.rules import checked_corpus
 from numeral_arith.trainer_scripts.settings.sources import resolve
-from numeral_arith.trainer_scripts.training.arguments import is_sharded
+from numeral_arith.trainer_scripts.sweeps.plans import Job
+from numeral_arith.trainer_scripts.sweeps.workers import on_this_machine, work_through
+from numeral_arith.trainer_scripts.training.arguments import training_arguments
 
-FOURTH = "base1000-fourier"
+_RUNS: dict[int | str, dict[str, Any]] = {
+    10: {"base": 10},
+    100: {"base": 100},
+    1000: {"base": 1000},
+    "1000-fourier": {"base": 1000, "number_embedding": "fourier"},
+}
 
 
-def demo(*, output_dir: str | PathLike[str] = "runs/demo", **settings: Any) -> dict[int, DictResult]:
+def demo(
+    *, output_dir: str | PathLike[str] = "runs/demo", jobs: int | None = None, **settings: Any
+) -> dict[int | str, DictResult]:
     """Train one small model for each base on the same additions, and write a report. Return the results by base.
 
-    A fourth run, in the folder `base1000-fourier`, tells the model the value of each base-1000 token.
-    Further keywords are run settings, and apply to every run.
+    The fourth run tells the model the value of each base-1000 token. The runs train side by side, `jobs` at a time, as
+    a sweep's do. Further keywords are run settings, and apply to every run.
 
-    >>> runs = demo(max_steps=5, max_eval_samples=50)
+    >>> runs = demo(jobs=1, max_steps=5, max_eval_samples=50)
     >>> list(runs), runs[100].folder.name
-    ([10, 100, 1000], 'base100')
+    ([10, 100, 1000, '1000-fourier'], 'base100')
     """
-    for name in settings.keys() & {"dataset_config", "base"}:
+    for name in sorted(settings.keys() & {"dataset_config", "base", "number_embedding"}):
         raise InputError(f"the demo sets {name} itself; use `numeral-arith train` for another one")
     if settings.get("push_to_hub"):
         raise InputError("the demo is published as a whole; run `numeral-arith publish` on its folder afterwards")
+    check_runner(jobs, None, None)
     root = user_path(output_dir)
     runs = {
-        base: resolve(
-            {"recipe": "demo", "dataset_config": f"base{base}_add_2p13_d5", "output_dir": root / f"base{base}"},
-            settings,
-        )
-        for base in BASES
+        name: Job(own, resolve({"recipe": "demo", "output_dir": root / f"base{name}"}, own, settings))
+        for name, own in _RUNS.items()
     }
+    for job in runs.values():
+        checked_corpus(job.settings)
+        training_arguments(job.settings)
+        job.folder.check_same_run(identity(job.settings))
     claim(root, ".numeral-arith-demo")
-    results = {base: train_resolved(run) for base, run in runs.items()}
-    plain = runs[1000]
-    if plain.model.number_embedding == "table" and not (plain.model.use_peft or is_sharded(plain)):
-        helped = replace(plain, model=replace(plain.model, number_embedding="fourier"))
-        train_resolved(helped.with_training(output_dir=str(root / FOURTH)))
+    outcomes = [outcome for _, outcome in work_through(list(runs.values()), _train, partial(on_this_machine, jobs))]
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
     report(root)
-    return results
+    return {name: as_result(job.folder.results(), job.folder.path) for name, job in runs.items()}
+
+
+def _train(job: Job) -> None:
+    train_resolved(job.settings)

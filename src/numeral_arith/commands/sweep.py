@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,16 +17,18 @@ from numeral_arith.analysis.reports.study_summary import summary_cells, summary_
 from numeral_arith.analysis.results import ListResult
 from numeral_arith.analysis.study_rows import labelled, study_row
 from numeral_arith.commands.train import train_resolved
-from numeral_arith.errors import InputError, first_line
+from numeral_arith.errors import InputError, first_line, unknown
 from numeral_arith.files import claim, user_path, write_text
-from numeral_arith.trainer_scripts.sweeps.cluster import Cluster
 from numeral_arith.trainer_scripts.sweeps.costs import Estimator
-from numeral_arith.trainer_scripts.sweeps.plans import Job, job_for, plan_jobs
+from numeral_arith.trainer_scripts.sweeps.plans import Job, as_begun, job_for, plan_jobs
 from numeral_arith.trainer_scripts.sweeps.searches import Cell, Outcomes, search_and_train
 from numeral_arith.trainer_scripts.sweeps.studies import Study, load_study
 from numeral_arith.trainer_scripts.sweeps.workers import Runner, on_this_machine, work_through
+from numeral_arith.trainer_scripts.training.arguments import asked_device
 
 logger = logging.getLogger(__name__)
+
+_EXECUTORS = ("local", "slurm")
 
 
 def sweep(
@@ -46,7 +49,6 @@ def sweep(
 
     A failed run does not stop the others: the table is written without it, and then the failure is raised.
     `executor`, "slurm" or "local", hands the runs to submitit, with the parameters in `submitit`.
-    With `jobs` above 1, a calling script needs the `if __name__ == "__main__"` guard of `multiprocessing`.
 
     >>> study = {"settings": {"max_steps": 5, "max_eval_samples": 50}, "grid": {"base": [10, 100], "seed": range(2)}}
     >>> rows = sweep(study, jobs=1)
@@ -56,15 +58,17 @@ def sweep(
     loaded = load_study(study)
     root = user_path(output_dir or loaded.output_dir or Path("runs") / loaded.name)
     check_runner(jobs, executor, submitit)
+    if dry_run and executor == "slurm":
+        # The estimate is for this machine, which may lack the nodes' device.
+        settings.pop("device", None)
+    loaded = as_begun(loaded, root, settings)
     planned = plan_jobs(loaded, root, settings, elsewhere=executor == "slurm")
     if dry_run:
-        estimate = Estimator()
-        rows = [_preview(job, estimate) for job in tqdm(planned, desc="Sizing", unit="run", leave=False, disable=None)]
-        return ListResult(rows).showing(None, {"runs": rows})
+        return _preview(planned)
 
     runner = runner_for(root, jobs, executor, submitit)
     too_large = sum(job.wants_fsdp for job in planned)
-    if too_large and not (isinstance(runner, Cluster) and runner.ranks > 1):
+    if too_large and getattr(runner, "ranks", 1) == 1:
         logger.warning("%d runs need several GPUs; give --executor, and --submitit tasks_per_node=8", too_large)
     claim(root, ".numeral-arith-sweep")
     trained = train_study(loaded, root, settings, planned, runner)
@@ -93,12 +97,20 @@ def _write(study: Study, trained: "Trained", root: Path) -> ListResult:
 def check_runner(jobs: int | None, executor: str | None, submitit: Mapping[str, Any] | None) -> None:
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be above 0, not {jobs}")
+    if executor not in (None, *_EXECUTORS):
+        raise unknown("executor", str(executor), _EXECUTORS)
     if submitit and not executor:
         raise InputError("--submitit needs --executor slurm or --executor local")
 
 
 def runner_for(root: Path, jobs: int | None, executor: str | None, submitit: Mapping[str, Any] | None) -> Runner:
-    return Cluster(executor, root / "submitit", submitit or {}, jobs) if executor else partial(on_this_machine, jobs)
+    if not executor:
+        return partial(on_this_machine, jobs)
+    if not find_spec("submitit"):
+        raise InputError(f"--executor {executor} needs submitit: pip install 'numeral-arith[slurm]'")
+    from numeral_arith.trainer_scripts.sweeps.cluster import Cluster
+
+    return Cluster(executor, root / "submitit", submitit or {}, jobs)
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,12 @@ class Trained:
 def train_study(study: Study, root: Path, overrides: Mapping[str, Any], planned: list[Job], runner: Runner) -> Trained:
     def train(jobs: list[Job]) -> Outcomes:
         distinct = list({job.folder: job for job in jobs}.values())
-        return {job.folder: outcome for job, outcome in work_through(distinct, partial(_train, study), runner)}
+        outcomes = {}
+        for job, outcome in work_through(distinct, partial(_train, study), runner):
+            if isinstance(outcome, BaseException):
+                logger.error("%s failed: %s", job.folder.path.name, first_line(outcome))
+            outcomes[job.folder] = outcome
+        return outcomes
 
     trials = []
     if study.search:
@@ -142,9 +159,12 @@ def _in_grid_order(study: Study, jobs: list[Job]) -> list[Job]:
 def _train(study: Study, job: Job) -> dict[str, Any]:
     if not job.folder.finished:
         train_resolved(job.settings)
-    return study_row(study, job.folder, job.settings.data.task)
+    return study_row(study, job.folder, job.settings.data.task, asked_device(job.settings))
 
 
-def _preview(job: Job, estimate: Estimator) -> dict[str, Any]:
-    state = "finished" if job.folder.finished else "started" if job.folder.path.exists() else "new"
-    return labelled(job.labels, estimate(job.settings) | {"state": state, "run": job.folder.path.name})
+def _preview(planned: list[Job]) -> ListResult:
+    estimate, rows = Estimator(), []
+    for job in tqdm(planned, desc="Sizing", unit="run", leave=False, disable=None):
+        state = "finished" if job.folder.finished else "started" if job.folder.path.exists() else "new"
+        rows.append(labelled(job.labels, estimate(job.settings) | {"state": state, "run": job.folder.path.name}))
+    return ListResult(rows).showing(None, {"runs": rows})

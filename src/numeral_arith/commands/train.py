@@ -42,7 +42,11 @@ def train_resolved(settings: RunSettings) -> DictResult:
     results = run(settings, [LearningCurves(settings.corpus(), every)] if every else [])
     if push:
         push()
-    folder = RunFolder(Path(settings.training["output_dir"]).absolute())
+    return as_result(results, Path(settings.training["output_dir"]))
+
+
+def as_result(results: dict[str, Any], path: Path) -> DictResult:
+    folder = RunFolder(path.absolute())
     tables = {
         "scores": [{"split": split, **scores} for split, scores in results["metrics"].items()],
         "cells": [{"split": split, **cell} for split, cells in results["cells"].items() for cell in cells],
