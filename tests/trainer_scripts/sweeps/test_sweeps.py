@@ -200,7 +200,10 @@ def test_a_killed_sweep_finishes_without_repeating_a_run(study):
 
 def ctrl_c(file, *, training, handler=signal.SIG_DFL):
     """Press Ctrl-C on a sweep while its two workers import or train. Return its exit code and stderr."""
-    command = [sys.executable, "-m", "numeral_arith", "sweep", file, "--jobs", "2"]
+    # Workers with several threads are spawned, and only those import.
+    spawning = "import torch; torch.get_num_threads = lambda: 4; from numeral_arith.cli import main; main()"
+    program = ["-m", "numeral_arith"] if training else ["-c", spawning]
+    command = [sys.executable, *program, "sweep", file, "--jobs", "2"]
 
     def ready():
         if training:
