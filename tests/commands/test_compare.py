@@ -17,9 +17,10 @@ def test_compare_trains_alike_rules_once_resumes_and_shows_its_runs(cli, tmp_pat
     found, root = json.loads(out), tmp_path / "runs/compare"
     rows = {row["name"]: row for row in found["tokenizers"]}
     assert code == 0 and rows[r"\d"]["same_as"] == r"\p{N}" and rows[r"\d"]["runs"] == rows[r"\p{N}"]["runs"]
-    # Each of the two has three rates, and one more seed.
+    # Each of the two has three rates, and one more seed for each that was in the lead.
     runs = {run.path.name: run for run in find_runs(root)}
-    assert len(runs) == 8 and len(read_csv(root / "compare-search.csv")) == 6
+    trials = read_csv(root / "compare-search.csv")
+    assert len(trials) == 6 and len(runs) == sum(int(trial["seeds"]) for trial in trials) >= 8
     own = [runs[name].results() for name in rows["<b>.json"]["runs"]]
     assert rows["<b>.json"][SIMILARITY] == pytest.approx(sum(run["metrics"]["test"][SIMILARITY] for run in own) / 2)
     assert rows["<b>.json"]["tokens_per_problem"] < rows[r"\d"]["tokens_per_problem"]

@@ -4,11 +4,15 @@ A cell is the runs that differ only in their seed, and on the axes of the search
 each value, and the one with the best edit similarity on validation data wins. While that is the smallest or the largest
 so far, the search may go a step further out. Every cell follows the same rule, and a search that is started again
 retraces its steps without training.
+
+With `confirm`, the best value so far also trains its other seeds, and then counts by their mean. Whichever is best
+after that does the same, until the best has all its seeds.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from numeral_arith.trainer_scripts.runs.run_folder import Diverged, RunFolder
@@ -26,8 +30,8 @@ class Cell:
     search: Search
     points: list[Point]
     plan: Callable[[Point], Job]
-    # By value: the first seed's run, and its score once it has one. A run that diverged loses to any other.
-    trials: dict[float, Job] = field(default_factory=dict)
+    # By value: its runs so far, and their mean score. A value at which a run diverged loses to any other.
+    trials: dict[float, list[Job]] = field(default_factory=dict)
     scores: dict[float, float] = field(default_factory=dict)
 
     @property
@@ -40,16 +44,19 @@ class Cell:
 
     def wanted(self, outcomes: Outcomes) -> list[Job]:
         """The runs that come next: trials, or else every run with the best value. A trial that failed stays wanted."""
-        for value, job in self.trials.items():
-            if isinstance(outcome := outcomes[job.folder], Diverged):
-                self.scores[value] = -math.inf
-            elif isinstance(outcome, BaseException):
-                return [job]
-            elif value not in self.scores:
-                self.scores[value] = job.folder.results()["metrics"]["validation"][METRIC]
+        for value, jobs in self.trials.items():
+            errors = [error for job in jobs if isinstance(error := outcomes[job.folder], BaseException)]
+            if not all(isinstance(error, Diverged) for error in errors):
+                return jobs
+            self.scores[value] = -math.inf if errors else fmean(map(_score, jobs))
         if values := self._untried():
-            self.trials |= {value: self._job(self.points[0], value) for value in values}
-            return [self.trials[value] for value in values]
+            self.trials |= {value: [self._job(self.points[0], value)] for value in values}
+            return [self.trials[value][0] for value in values]
+        place = {axis: [self.points[0].labels[axis]] for axis in self.search.at}
+        seeds = [point for point in self.points if point.has(place)]
+        if self.search.confirm and len(self.trials[self.best]) < len(seeds):
+            self.trials[self.best] = [self._job(point, self.best) for point in seeds]
+            return self.trials[self.best]
         return [self._job(point, self.best) for point in self.points]
 
     def trial_rows(self) -> list[dict[str, Any]]:
@@ -57,8 +64,9 @@ class Cell:
             job.labels
             | {"run": job.folder.path.name, f"validation_{METRIC}": score if math.isfinite(score) else None}
             | {"chosen": value == self.best, "at_edge": value == self.best and self.is_at_edge}
+            | ({"seeds": len(self.trials[value])} if self.search.confirm else {})
             for value, score in sorted(self.scores.items())
-            for job in [self.trials[value]]
+            for job in self.trials[value][:1]
         ]
 
     def _untried(self) -> Sequence[float]:
@@ -72,6 +80,10 @@ class Cell:
 
     def _job(self, point: Point, value: float) -> Job:
         return self.plan(point.with_setting(self.search.setting, value))
+
+
+def _score(job: Job) -> float:
+    return float(job.folder.results()["metrics"]["validation"][METRIC])
 
 
 def search_and_train(cells: Sequence[Cell], train: Callable[[list[Job]], Outcomes]) -> tuple[list[Job], Outcomes]:

@@ -40,6 +40,8 @@ class Search:
     setting: str
     values: list[float]
     widen: int = 0
+    # Whether a value has to win on the mean of all seeds, and not only on the first.
+    confirm: bool = False
     # Labels of some axes. Only runs with those labels search, and the rest of each axis takes the nearest one's choice.
     at: dict[str, list[Any]] = field(default_factory=dict)
 
@@ -129,13 +131,15 @@ def _search(content: dict[str, Any], points: Sequence[Point], path: Path) -> Sea
         search = Search(str(given.setting), sorted(set(map(float, given.values))), int(str(given.widen)))
     except (TypeError, ValueError):
         raise InputError(f"`search` in {path} must be like {example}") from None
+    if not isinstance(given.confirm, bool):
+        raise InputError(f"`confirm` in the search of {path} must be true or false")
     check_names([search.setting])
     is_decimal = float in kind_of(search.setting).types
     if not is_decimal or len(search.values) < 2 or search.values[0] <= 0 or search.widen < 0:
         raise InputError(f"`search` in {path} needs two or more positive values of a decimal setting, as in {example}")
     if any(search.setting in point.settings for point in points):
         raise InputError(f"{path} searches {search.setting}, so its `grid` and `adjust` cannot set it")
-    return replace(search, at=_searched_labels(content.get("at", {}), points, path))
+    return replace(search, confirm=given.confirm, at=_searched_labels(content.get("at", {}), points, path))
 
 
 def _searched_labels(at: Any, points: Sequence[Point], path: Path) -> dict[str, list[Any]]:

@@ -22,7 +22,8 @@ from numeral_arith.trainer_scripts.sweeps.studies import study_from
 
 # Each budget's recipe, its tasks, and how often its search for a rate may widen.
 BUDGETS = {"quick": ("compare-quick", ("add",), 1), "large": ("compare-large", ("add", "mul"), 2)}
-_RATES = [5e-3, 1e-2]
+# One digit a token can learn best at the higher rate in one seed, and stall there in the next.
+_SEARCH = {"setting": "learning_rate", "values": [5e-3, 1e-2], "confirm": True}
 _CHOOSE_THE_TASK = {"task", "train_file", "dataset_config", "recipe"}
 _OURS = {"digit_rule", "tokenizer_name", "base", "left", "reverse", "seed", "eval_splits"}
 
@@ -67,7 +68,7 @@ def compare(
         "tokenizer": {name: Candidate(name).settings for name in first_names.values()},
         "seed": list(range(seeds)),
     }
-    search = None if "learning_rate" in settings else {"setting": "learning_rate", "values": _RATES, "widen": widen}
+    search = None if "learning_rate" in settings else _SEARCH | {"widen": widen}
     study = study_from({"settings": shared, "grid": grid, "search": search}, Path("compare"))
     root = user_path(output_dir)
     planned = plan_jobs(study, root, settings, elsewhere=executor == "slurm")

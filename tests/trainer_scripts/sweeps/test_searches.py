@@ -41,6 +41,22 @@ def test_a_search_widens_towards_the_best_value(study, monkeypatch, peak, fault,
     assert any(row["at_edge"] for row in cell.trial_rows()) == (peak == 1e-6 or isinstance(fault, OSError))
 
 
+@pytest.mark.parametrize(("later_seed", "final", "seeds"), [(0.85, 0.02, [1, 2]), (0.1, 0.01, [2, 2])])
+def test_a_confirmed_value_has_to_win_on_the_mean_of_its_seeds(study, monkeypatch, later_seed, final, seeds):
+    loaded, scores = load_study(study(grid={"seed": [0, 1]}, search=SEARCH | {"widen": 0, "confirm": True})), {}
+    monkeypatch.setattr(RunFolder, "results", lambda folder: {"metrics": {"validation": {METRIC: scores[folder]}}})
+
+    def train(jobs):
+        by_rate = {0.01: [0.8, 0.7], 0.02: [0.9, later_seed]}
+        scores.update({job.folder: by_rate[job.labels["learning_rate"]][job.labels["seed"]] for job in jobs})
+        return dict.fromkeys(job.folder for job in jobs)
+
+    cell = Cell(loaded.search, loaded.points, partial(job_for, loaded, Path("runs"), {}))
+    jobs, _ = search_and_train([cell], train)
+    assert [job.labels["learning_rate"] for job in jobs] == [final] * 2
+    assert [row["seeds"] for row in cell.trial_rows()] == seeds
+
+
 def test_a_sweep_chooses_on_validation_data_resumes_and_reports_on_its_table(study):
     name = study(
         settings=QUICK | {"eval_splits": "test,validation", "longest": 3},
