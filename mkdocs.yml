@@ -10,6 +10,7 @@ exclude_docs: |
   !/assets/**
   !/README.md
   !/CONTRIBUTING.md
+  !/CHANGELOG.md
   !/docs/*.md
   !/examples/*.ipynb
   !/metrics/*/README.md

@@ -62,7 +62,7 @@ print(json.dumps(numeral_arith.evaluate("run")))
         numeral_arith.evaluate("run", task="gcd")
     published = Path("runs/publish/models/OWNER/run")
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in published.glob("*.*"))
-    assert "--task mine.py:spread" in (published / "README.md").read_text()
+    assert "--task ./mine.py:spread" in (published / "README.md").read_text()
     assert numeral_arith.predict(published, "1,2,3") == numeral_arith.predict("run", "1,2,3")
 
 
