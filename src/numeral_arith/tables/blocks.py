@@ -49,7 +49,7 @@ def in_batches(
         numbers.append(number)
         rows.append(row)
         cells = cells_of(row)
-        size += sum(map(len, cells)) + _CELL_OVERHEAD * len(cells)
+        size += len("".join(cells)) + _CELL_OVERHEAD * len(cells)
         if len(rows) == BLOCK_ROWS or size > _BLOCK_CHARACTERS:
             yield numbers, rows
             numbers, rows, size = [], [], 0

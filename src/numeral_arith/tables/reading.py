@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +13,7 @@ from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import open_text, user_path
 from numeral_arith.tables import blocks
 from numeral_arith.tables.blocks import Block, Cell, IsHeader
-from numeral_arith.tables.json_files import json_records
+from numeral_arith.tables.json_files import is_zipped_log, json_records, zipped_samples
 from numeral_arith.tables.records import as_text, block_of, flattened, record_blocks
 from numeral_arith.tables.sheets import delimited_blocks, workbook_blocks
 
@@ -63,19 +63,26 @@ def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator
                 yield from _arrow_blocks(parquet.iter_batches(_arrow_rows()))
             except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise InputError(f"it is not a whole Parquet file ({first_line(error)})") from None
+        elif start == b"PK\3\4" and is_zipped_log(file):
+            yield from record_blocks(zipped_samples(file))
         elif start == b"PK\3\4":
             yield from workbook_blocks(file, is_header, sheet)
         else:
-            with open_text(file) as text:
-                # A title may start with a bracket too.
-                beginning = text.tell()
-                opening = "".join(text.read(4096).split())
-                text.seek(beginning)
-                named_json = opening and path.suffix.lower() in (".json", ".jsonl")
-                if named_json or opening.startswith(("[{", "[[", "[]", '{"', "{}")):
-                    yield from record_blocks(json_records(text, is_header))
-                else:
-                    yield from delimited_blocks(text, is_header)
+            try:
+                with open_text(file) as text:
+                    yield from _text_blocks(text, path, is_header, sheet)
+            except UnicodeError:
+                raise InputError("its encoding changes partway through; save it as UTF-8") from None
+
+
+def _text_blocks(text: TextIO, path: Path, is_header: IsHeader, sheet: str | None) -> Iterator[Block]:
+    beginning, opening = text.tell(), "".join(text.read(4096).split())
+    text.seek(beginning)
+    named_json = opening and path.suffix.lower() in (".json", ".jsonl")
+    # A title may start with a bracket too.
+    if named_json or opening.startswith(("[{", "[[", "[]", '{"', "{}")):
+        return record_blocks(json_records(text, is_header, sheet))
+    return delimited_blocks(text, is_header)
 
 
 def _frame_records(frame: Any) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,7 @@ A field is named by its path, such as `doc.answer`. A path reaches through lists
 every choice. A list of chat messages also gives `NAME.user` and `NAME.assistant`: the last question, and its reply.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
@@ -19,6 +20,9 @@ MAX_DEPTH = 32
 Flat = dict[str, str | list[str]]
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_THOUGHT_PARTS = ("thinking", "redacted_thinking", "reasoning")
+# Log probabilities and Inspect AI's transcript hold no answer, and can be a thousand times a reply's size.
+_UNREAD = re.compile(r".*logprobs|events|events_data|attachments|timelines")
 _ASSISTANT = ("assistant", "model")
 
 
@@ -75,14 +79,15 @@ def _fields(value: Any, path: str, depth: int) -> Flat:
             fields[name] = item
         elif key == "content" and value.get("role"):
             fields |= _fields(item, name, depth + 1) | {name: _said(item)}
-        # A reply's log probabilities hold no answer, and can be a thousand times its size.
-        elif not name.endswith("logprobs"):
+        elif key in ("content", "parts") and _is_in_parts(item):
+            fields[f"{name}.text"] = _said(item)
+        elif not (isinstance(item, dict | list | np.ndarray) and _UNREAD.fullmatch(name)):
             fields |= _fields(item, name, depth + 1)
     return fields
 
 
 def _list_fields(items: Any, path: str, depth: int) -> Flat:
-    parts = [_fields(item, path, depth + 1) for item in items] or [{path: ""}]
+    parts = [_fields(item, path, depth + 1) for item in items if not _is_a_thought(item)] or [{path: ""}]
     fields = parts[0]
     if len(parts) > 1:
         names = dict.fromkeys(chain.from_iterable(parts))
@@ -93,8 +98,9 @@ def _list_fields(items: Any, path: str, depth: int) -> Flat:
 
 
 def _conversation(messages: Sequence[Mapping[str, Any]], path: str) -> Flat:
-    questions = [_said(message.get("content")) for message in messages if message["role"] == "user"]
-    replies = [_said(message.get("content")) for message in messages if message["role"] in _ASSISTANT]
+    turns = [(message["role"], _said(message.get("content", message.get("parts")))) for message in messages]
+    questions = [text for role, text in turns if role == "user"]
+    replies = [text for role, text in turns if role in _ASSISTANT]
     fields: Flat = {f"{path}.user": questions[-1]} if questions else {}
     if messages[-1]["role"] in _ASSISTANT:
         # Replies with no question between them are several samples.
@@ -106,8 +112,16 @@ def _said(content: Any) -> str:
     """A message's text, without the parts that are thoughts, images or calls of tools."""
     if not isinstance(content, list | np.ndarray):
         return as_text(content)
-    parts = (part for part in content if isinstance(part, dict) and part.get("type", "text") in _TEXT_PARTS)
-    return "".join(as_text(part.get("text")) for part in parts)
+    parts = (part for part in content if isinstance(part, dict) and not _is_a_thought(part))
+    return "".join(as_text(part.get("text")) for part in parts if (part.get("type") or "text") in _TEXT_PARTS)
+
+
+def _is_in_parts(content: Any) -> bool:
+    return isinstance(content, list | np.ndarray) and any(isinstance(part, dict) and "text" in part for part in content)
+
+
+def _is_a_thought(part: Any) -> bool:
+    return isinstance(part, dict) and (part.get("thought") is True or part.get("type") in _THOUGHT_PARTS)
 
 
 def _listed(cell: str | list[str]) -> list[str]:
