@@ -7,11 +7,18 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import cast
 
-from numeral_arith.analysis.answers.columns import check_roles, find_columns
+from numeral_arith.analysis.answers.columns import candidates, check_roles, find_columns
+from numeral_arith.analysis.answers.cut_offs import cut_off_rows
 from numeral_arith.analysis.answers.joining import ProblemFile
 from numeral_arith.analysis.answers.marks import are_marks, marks_column
 from numeral_arith.analysis.answers.notes import Notes
-from numeral_arith.analysis.answers.samples import one_sample_a_row, problem_identity, with_indexed, without_index
+from numeral_arith.analysis.answers.samples import (
+    answerers,
+    one_sample_a_row,
+    problem_identity,
+    with_indexed,
+    without_index,
+)
 from numeral_arith.analysis.answers.selection import OtherRows, Where, where_hint
 from numeral_arith.errors import InputError
 from numeral_arith.tables.blocks import MAX_CELL, Block
@@ -34,6 +41,8 @@ class Batch:
     problems: Sequence[int] | None
     # Whether a problem may have more samples in another batch.
     scattered: bool
+    # The indices of the replies that a token limit stopped.
+    cut_off: Sequence[int]
 
     @property
     def numbers(self) -> Sequence[int]:
@@ -91,7 +100,9 @@ class AnswerTable:
         return True
 
     def _columns(self, block: Block) -> dict[str, str]:
-        columns = find_columns(block.names, self.given)
+        # A nested field that has several values in a row, as the `op` of each logged step does, poses no problem.
+        steps = [name for name in block.names if "." in name and _is_a_series(block, name)]
+        columns = find_columns(block.names, self.given, skipped=steps)
         if "prediction" in columns:
             _refuse_likelihoods(block, columns["prediction"])
         check_roles(columns, block.names)
@@ -99,7 +110,7 @@ class AnswerTable:
         # Beside operands, the true answers can be had without it, whatever it is called.
         may_be_marks = leaf(label) in ("label", "labels", "result") or (label and "a" in columns)
         if may_be_marks and "reference" not in self.given and _is_a_mark(block, columns):
-            columns = find_columns(block.names, self.given, skipped=[label]) | {"marks": label}
+            columns = find_columns(block.names, self.given, skipped=[*steps, label]) | {"marks": label}
             try:
                 check_roles(columns, block.names)
             except InputError as error:
@@ -107,6 +118,11 @@ class AnswerTable:
         elif marks := marks_column(block, columns.values()):
             columns["marks"] = marks
         return columns
+
+
+def _is_a_series(block: Block, name: str) -> bool:
+    is_named_so = any(any(candidates(role, [name], block.names)) for role in ("a", "b", "operation"))
+    return is_named_so and any(isinstance(cell, list) and len(set(cell)) > 1 for cell in block.column(name))
 
 
 def _is_a_mark(block: Block, columns: Mapping[str, str]) -> bool:
@@ -128,10 +144,12 @@ def _refuse_likelihoods(block: Block, prediction: str) -> None:
 
 def _batch(block: Block, columns: Mapping[str, str], identity: Sequence[str]) -> Batch:
     cells = {role: _texts(block, role, name) for role, name in columns.items()}
-    problems: Sequence[int] | None = block.numbers if len(set(block.numbers)) < len(block) else None
-    if identity:
-        problems = list(map(hash, zip(*(map(str, block.column(name)) for name in identity), strict=True)))
-    batch = Batch(block, columns, cells, problems, scattered=bool(identity))
+    problems = None
+    if identity or len(set(block.numbers)) < len(block):
+        keys = [map(str, block.column(name)) for name in (*identity, *answerers(block, columns))]
+        problems = list(map(hash, zip(*keys, strict=True) if identity else zip(block.numbers, *keys, strict=True)))
+    cut_off = cut_off_rows(block, columns["prediction"], cells["prediction"])
+    batch = Batch(block, columns, cells, problems, bool(identity), cut_off)
     for role, texts in cells.items():
         if max(map(len, texts)) > MAX_CELL:
             raise batch.fault(

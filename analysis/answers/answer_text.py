@@ -3,11 +3,13 @@ r"""Find the integer that a model's text gives as its answer. The reader never s
 1. Drop thoughts, special tokens, and questions that the model went on to ask itself.
 2. Take a marked answer: the last `<answer>`, `\boxed{}` or `\fbox{}`, `####`, or "the answer is", in that order.
 3. Otherwise take the last number, unless the text gives reason to doubt it. The answer is then ambiguous.
+4. A number that the text denies, as in "it is not 35", is ambiguous too.
 """
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Final
 
 from numeral_arith.analysis.answers.reply_text import own_turn, without_tokens
@@ -20,23 +22,8 @@ _Found = re.Match[str] | str | None
 _BARE = re.compile(r"\s*+([-+]?)([0-9]++)\s*+")
 # A spreadsheet may write -65 as (65) or 65-, and a thousand as 1.000.
 _SPREADSHEETS_OWN = re.compile(r"\s*+(?:\(\$?\d[\d,.]*+\)|\d[\d,.]*+-|-?[1-9]\d{0,2}\.\d{3})\s*+")
-# Most of what models write has one of these shapes, for which the rules come to the one group. They only save time.
-_PLAIN_DIGITS = r"(\d++(?:,\d++)*+)"
-_PLAIN = re.compile(
-    # One number among plain words.
-    rf"(?:[A-Za-z ,*$#]|(?<=Answer):)*+{_PLAIN_DIGITS}[*$.]*+\s*+"
-    # A mark at the end.
-    rf"|[ -9;=-Z^-~\n]*+\\boxed\{{{_PLAIN_DIGITS}\}}[$.]*+\s*+|[ -\"$-9;=-Z^-~\n]*+(?<=\n)#### {_PLAIN_DIGITS}\s*+"
-    # A result at the end of a text that does not open with one.
-    rf"|(?=[A-Za-z]|\d++(?:,\d++)*+ ?(?:[+*x\u00d7] ?\d|plus|times))"
-    rf"[A-Za-z0-9 ,.+*\u00d7=\n]*(?: is| =| get) {_PLAIN_DIGITS}\.?\s*+"
-)
-_NEVER_PLAIN = re.compile(r"answer\D{0,40}+\d++(?:,\d++)*+\D++\d|check|verif|tfinal|minus \D{0,2}\d|negative")
-_RESTATES = re.compile(rf"\D*+{_PLAIN_DIGITS}\D++{_PLAIN_DIGITS}\s*+(?:=|is)\s*+[\d,]++\D++\d")
-# Bytes that were decoded wrongly, next to a digit, may have been a sign or a separator.
-_GARBLED = re.compile(r"(?:\ufffd|[\xc2\xe2\xef][\xa0-\xbf\u0152-\u2122]{1,2})\d")
-# Without any of these, a text has no thought, token, second turn, mark or unusual sign.
-_MAY_HOLD_MORE = re.compile(r"[^ !$-,./-9;=>-Z^-~\n]|nswer|NSWER|egative|EGATIVE|inus|INUS|tfinal")
+_PLAIN_NUMBER = re.compile(r"([1-9][0-9]*+(?:,[0-9]++)*+|0)")
+_LONGEST_WORDING = 400
 _DIGIT = re.compile(r"\d")
 
 # Markdown, LaTeX, quotes and currencies around a number.
@@ -47,11 +34,8 @@ _RESULT_WORDS = (
     r"|has|have|totals?|(?:total|sum|result|product|difference) of|result(?:s|ing) in|so|thus|therefore|hence),?)"
 )
 _GIVES_RESULT = re.compile(rf"(?i)(?:{_RESULT_WORDS}\s*+|\n){_DRESS}\Z")
-_SPELT_SIGN = re.compile(
-    rf"(?i)({_RESULT_WORDS} ?[*$]{{0,2}}) ?(?:[{MINUS}]|minus) (?=[*$]{{0,2}}\d)"
-    rf"|\A\s*+(?:[{MINUS}] (?=[\d ,]++\Z)|minus (?=\d))|(?:\bnegative |\u8d1f)(?=[*$]{{0,2}}\d)"
-)
-_MAY_SPELL_A_SIGN = re.compile(rf"[{MINUS}] |inus |egative |INUS |EGATIVE |\u8d1f")
+_SPELT_SIGN = re.compile(rf"(?:[{MINUS}] |[Mm](?i:inus) |[Nn](?<![\w-].)(?i:egative) |\u8d1f)(?=[*$]{{0,2}}\d)")
+_ONLY_DIGITS = re.compile(r"[\d ,]++")
 _OPERATOR = rf"(?:[+*/x\u00d7\u00b7\u00f7{MINUS}]|\\times|\\cdot|plus|minus|times|multiplied by|divided by)"
 
 _TAGGED = re.compile(r"(?is)<(?:final_)?answer>((?:(?!</?(?:final_)?answer>).)*+)")
@@ -67,6 +51,15 @@ _GOES_ON = re.compile(rf"[ \t]*+(?!\*\*){_OPERATOR}[ \t(]*+[{MINUS}]?\d")
 _SENTENCE_GOES_ON = re.compile(r"[^\d\n.,;(!=]*+\d")
 _HEDGED = re.compile(rf"[*$,]*+ or (?:maybe |perhaps )?{_DRESS}[{MINUS}]?\d")
 _RETRACTED = re.compile(r"(?i)\b(?:wait|actually|oops|correction|mistake|incorrect|wrong|no,)")
+
+_DENIES_NEXT = re.compile(
+    r"(?:not|Not|NOT|never|n['\u2019]t|\u2260|!=|\\neq?|\u4e0d\u662f|\u4e0d\u7b49\u4e8e)"
+    r"(?:[*_ ]++(?:be|equals?|to|get|give|make|think|believe|that|it's|it|is|the|answer|exactly|quite)\b){0,6}+"
+    rf"(?:{_DRESS}boxed)?{_DRESS}"
+)
+_DENIES_LAST = re.compile(
+    r"\d[*$}]*+ (?:is|was)(?: wrong| incorrect|(?: not|n['\u2019]t) (?:right|correct|the (?:\w++ )?answer))"
+)
 
 _STANDS_ALONE = re.compile(
     rf"[*$]*+(?:[ \t]*+(?:[,;(!=]|\.\s|\n(?!\s*+{_OPERATOR}\s*+\d))| (?:is|was|would|because|since)\b)"
@@ -106,13 +99,15 @@ class AnswerReader:
             return decimal(bare[1] == "-", bare[2], self.reversed_by)
         if self.strict:
             return None
-        if plain := _plain_digits(text, b):
-            return decimal(False, plain, self.reversed_by)
+        operands = (a.lstrip("-"), b.lstrip("-")) if a and b else ()
+        text = without_tokens(text)
+        if len(text) <= _LONGEST_WORDING:
+            pieces = _PLAIN_NUMBER.split(text)
+            numbers = ["1", *operands, *[piece.replace(",", "") for piece in pieces[1::2]]]
+            if known := _answer_in_wording(tuple(pieces[::2]), tuple(map(numbers.index, numbers))):
+                return decimal(known[0], numbers[known[1]], self.reversed_by)
         if value := spelt_out(text, self.reversed_by):
             return value
-        if _SPREADSHEETS_OWN.fullmatch(text):
-            return AMBIGUOUS
-        operands = (a.lstrip("-"), b.lstrip("-")) if a and b else ()
         found = _answer_in(text, operands)
         return value_of(found, self.reversed_by) if isinstance(found, re.Match) else found
 
@@ -129,14 +124,6 @@ def read_reference(text: str) -> str | None:
     return value_of(found) if marked and isinstance(found, re.Match) else None
 
 
-def _plain_digits(text: str, b: str | None) -> str | None:
-    plain = _PLAIN.fullmatch(text)
-    if plain is None or _NEVER_PLAIN.search(text.lower()):
-        return None
-    restated = b and _RESTATES.match(text)
-    return None if b and restated and decimal(False, restated[2]) == b.lstrip("-") else plain[plain.lastindex or 0]
-
-
 def _picked(pattern: re.Pattern[str], text: str) -> str:
     """A pattern that names a tag or a token sees the text whole."""
     names_a_tag = re.search(r"(?<!\?)(?<!\?P)<", pattern.pattern)
@@ -144,20 +131,63 @@ def _picked(pattern: re.Pattern[str], text: str) -> str:
     return next((group for group in match.groups() if group is not None), match[0]) if match else ""
 
 
+@lru_cache(maxsize=4096)
+def _answer_in_wording(words: tuple[str, ...], first_equals: tuple[int, ...]) -> tuple[bool, int] | None:
+    """Whether the answer is negative, and which number it is. A model repeats its wordings, so each is read once.
+
+    The rules ask only which numbers are equal, and which is a list's "1.", so any others can stand in for them.
+    `first_equals` has the place of each number's first equal, in a list of 1, the operands and the text's numbers.
+    """
+    stand_ins = [str(100 + place) if place else "1" for place in first_equals]
+    first_written = len(stand_ins) - len(words) + 1
+    operands, written = stand_ins[1:first_written], stand_ins[first_written:]
+    text = "".join(word + number for word, number in zip(words, [*written, ""], strict=True))
+    # Digits that are part of something longer, as in 1 000 or 2.50, need their own values.
+    if [number["digits"] + number["tail"] for number in NUMBER.finditer(text)] != written:
+        return None
+    found = _answer_in(text, operands)
+    value = value_of(found) if isinstance(found, re.Match) else None
+    return (value.startswith("-"), stand_ins.index(value.lstrip("-"))) if value else None
+
+
 def _answer_in(text: str, operands: Collection[str]) -> _Found:
-    if not _MAY_HOLD_MORE.search(text):
-        return _last_number(text.strip(), operands)
-    turn = own_turn(without_tokens(text), operands)
-    if turn is None or (not turn.isascii() and _GARBLED.search(turn)):
+    if _SPREADSHEETS_OWN.fullmatch(text):
+        return AMBIGUOUS
+    turn = own_turn(text, operands)
+    if turn is None:
         return AMBIGUOUS
     turn = _with_signs(turn.strip())
     marked, found = _marked(turn, operands)
-    return found if marked else _last_number(turn, operands)
+    found = found if marked else _last_number(turn, operands)
+    return AMBIGUOUS if isinstance(found, re.Match) and _is_denied(turn, found) else found
+
+
+def _is_denied(text: str, number: re.Match[str]) -> bool:
+    """Whether the text's last word on a number is a denial."""
+    denied = {denial.end() for denial in _DENIES_NEXT.finditer(text)}
+    rejected = {denial.start() + 1 for denial in _DENIES_LAST.finditer(text)}
+    mentions = [own for own in NUMBER.finditer(text) if value_of(own) == value_of(number)] if denied or rejected else []
+    return bool(mentions) and (mentions[-1].start() in denied or mentions[-1].end() in rejected)
 
 
 def _with_signs(text: str) -> str:
     """Turn "is - 65" and "negative 65" into -65. Elsewhere, a dash and a space are a subtraction or a bullet."""
-    return _SPELT_SIGN.sub(r"\1 -", text) if _MAY_SPELL_A_SIGN.search(text) else text
+
+    def mended(sign: re.Match[str]) -> str:
+        lead_in = _lead_in(text, sign)
+        if sign[0].startswith(("n", "N", "\u8d1f")):
+            is_a_sign = True
+        elif sign.start() <= _LEAD_IN and not lead_in.strip():
+            is_a_sign = sign[0][0] in "Mm" or bool(_ONLY_DIGITS.fullmatch(text, sign.end()))
+        else:
+            is_a_sign = "\n" not in lead_in[len(lead_in.rstrip()) :] and bool(_GIVES_RESULT.search(lead_in))
+        return " -" if is_a_sign else sign[0]
+
+    return _SPELT_SIGN.sub(mended, text)
+
+
+def _lead_in(text: str, found: re.Match[str]) -> str:
+    return text[max(0, found.start() - _LEAD_IN) : found.start()]
 
 
 def _marked(text: str, operands: Collection[str]) -> tuple[bool, _Found]:
@@ -222,9 +252,7 @@ def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collecti
         return value != answer and value.lstrip("-") not in operands
 
     def is_result(number: re.Match[str]) -> bool:
-        lead_in = text[max(0, number.start() - _LEAD_IN) : number.start()]
-        is_given = lead_in.endswith((" is ", "= ", " get ", " gives ")) or _GIVES_RESULT.search(lead_in)
-        return bool(is_given) and not _COUNTS_THE_WORKING.match(text, number.end())
+        return bool(_GIVES_RESULT.search(_lead_in(text, number))) and not _COUNTS_THE_WORKING.match(text, number.end())
 
     # "35, since we add 12 and 23"
     if _opens_with_an_answer(text, first) and is_rival(first):

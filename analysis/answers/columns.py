@@ -32,9 +32,9 @@ VAGUE = ("label", "labels", "answer", "answers", "solution", "result")
 _REPLIES = [
     re.compile(rf"(?:^|\.)(?:{end})$")
     for end in (
-        r"choices\.(?:message\.content|text)|message\.content|candidates\.content\.parts\.text",
+        r"choices\.text|message\.content(?:\.text)?|candidates\.content\.parts\.text",
         "assistant",
-        r"(?:response|reply|output|completion|generation|prediction|sample)s?(?:\.body)?\.(?:text|content)",
+        r"(?:response|reply|output|completion|generation|prediction|sample)s?(?:\.body)?\.(?:text|content(?:\.text)?)",
     )
 ]
 # Objects that describe what was asked. Nothing inside one is the model's.
@@ -64,7 +64,18 @@ def find_columns(names: Sequence[str], given: Mapping[str, str], skipped: Collec
             raise InputError(f"it needs both operands; name them with {_FLAGS['a']}. {listed(names)}")
         return {role: name for role, name in found.items() if role not in ("a", "b")}
     unused = ("a", "b", "operands") if "problem" in given and "a" not in given else ("operands",)
-    return {role: name for role, name in found.items() if role not in unused}
+    found = {role: name for role, name in found.items() if role not in unused}
+    return found | (
+        _further_operands(found["b"], [name for name in names if name not in taken]) if "b" in found else {}
+    )
+
+
+def _further_operands(second: str, free: Sequence[str]) -> dict[str, str]:
+    """The columns that go on counting, as num3 and num4 do after num2."""
+    by_key, found = {key(name): name for name in free}, dict[str, str]()
+    while key(second).endswith("2") and (name := by_key.get(f"{key(second)[:-1]}{len(found) + 3}")):
+        found[f"operand {len(found) + 3}"] = name
+    return found
 
 
 def check_roles(found: Mapping[str, str], names: Sequence[str]) -> None:

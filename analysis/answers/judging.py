@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,12 +17,13 @@ from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.wording import operation_spelt, read_problem
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.summary import score_rows
-from numeral_arith.tables.names import leaf
+from numeral_arith.tables.names import key, leaf
 from numeral_arith.tables.numbers import SCIENTIFIC, is_plain, read_stated
 
 _EXACTLY = {name: task.solve for name, task in OPERATIONS.items() if task.solve}
 _OTHER_OPERATION = re.compile(r"(?i)div|quot|mod|rem|pow|exp|gcd|lcm|root|sqrt|m(?:ax|in)\b|comp|[/%^\u00f7]|\*\*")
 _OTHER_PROBLEM = re.compile(r"\d\s*+(?:[/%^\u00f7]|\*\*|\\div|mod(?:ulo)?|divided by)\s*+\d")
+_CUT_OFF = "Cut off by a token limit, so neither right nor wrong, and left out of the scores"
 _LONGEST_PROBLEM = 20_000
 
 Column = list[str | None]
@@ -35,13 +38,18 @@ class Judge:
     trusts_references: bool
 
     def __call__(self, batch: Batch) -> pa.Table:
-        """`a`, `b` and `operation` are null where the table does not give them."""
+        """`a`, `b` and `operation` are null where the table does not give them, and for more than two operands."""
         references = _stated(batch, "reference", read_reference) if "reference" in batch.cells else None
-        a, b, operations = _problems(batch, needed=references is None)
+        a, b, operations, further = _problems(batch, needed=references is None)
         operations = self._operations(batch, operations, needed=references is None)
         if references is None:
             references = [_result(*problem) for problem in zip(operations, a, b, strict=True)]
-        else:
+            _refuse_a_third_column(batch, references)
+            for index, rest in further.items():
+                references[index] = _result_of_several(batch, index, operations[index], [a[index], b[index], *rest])
+        for index in further:
+            a[index] = b[index] = operations[index] = None
+        if "reference" in batch.cells:
             operations = self._checked(batch, references, a, b, operations)
         read, outputs = self.read_answer, batch.cells["prediction"]
         as_written = not (read.reversed_by or read.pattern)
@@ -55,12 +63,16 @@ class Judge:
             if answer is None and SCIENTIFIC.fullmatch(text)
         ]
         self.notes.count("Counted as no number, since a spreadsheet may have rounded it to the form 1E+20", rounded)
+        self.notes.count(_CUT_OFF, [batch.numbers[index] for index in batch.cut_off])
+        for index in batch.cut_off:
+            found[index] = None
 
         texts = {"a": a, "b": b, "operation": operations, "answer": references, "prediction": found}
         columns = {name: pa.array(values, pa.string()) for name, values in texts.items()}
         columns["ambiguous"] = pc.equal(columns["prediction"], AMBIGUOUS).fill_null(False)
         columns["prediction"] = pc.if_else(columns["ambiguous"], None, columns["prediction"])
         columns |= {f"{name}_digits": pc.binary_length(pc.ascii_ltrim(columns[name], "-")) for name in ("a", "b")}
+        columns["cut_off"] = pa.array(np.isin(np.arange(len(found)), batch.cut_off))
         if batch.problems is not None:
             columns["problem"] = pa.array(batch.problems, pa.int64())
         scores = score_rows(columns["prediction"], columns["answer"])
@@ -125,21 +137,33 @@ class Judge:
         return found
 
 
-def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column]:
-    """The operands, and the operation that each problem's text states. They are `needed` without references."""
+def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column, dict[int, Column]]:
+    """Two operands, the operation that a problem's text states, and by row any further operands.
+
+    They are `needed` without references.
+    """
     rows, texts = len(batch.numbers), batch.cells.get("problem", ())
     a: Column = [None] * rows
     b, operations = a.copy(), a.copy()
+    further: dict[int, Column] = {}
+    for role in (role for role in batch.cells if role.startswith("operand ")):
+        for index, text in enumerate(batch.cells[role]):
+            if operand := read_stated(text):
+                further.setdefault(index, []).append(operand)
+            elif text.strip():
+                raise batch.fault(role, index, "is not plainly a whole number; write it as digits alone")
     if "a" in batch.cells:
         a, b = (_stated(batch, role, read_stated) for role in ("a", "b"))
         if not needed or "operation" in batch.cells:
             texts = ()
     for index, text in enumerate(batch.cells.get("operands", ())):
-        pair = [read_stated(item.strip(" '\"")) for item in text.strip("[]() ").split(";" if ";" in text else ",")]
-        if len(pair) == 2 and all(pair):
-            a[index], b[index] = pair
+        listed = [read_stated(item.strip(" '\"")) for item in text.strip("[]() ").split(";" if ";" in text else ",")]
+        if len(listed) >= 2 and all(listed):
+            a[index], b[index], *rest = listed
+            if rest:
+                further[index] = rest
         elif needed and not texts:
-            raise batch.fault("operands", index, "is not two whole numbers, and there are no references")
+            raise batch.fault("operands", index, "is not two or more whole numbers, and there are no references")
     for index, text in enumerate(texts):
         problem = read_problem(text) if len(text) <= _LONGEST_PROBLEM else None
         if problem and a[index] is None:
@@ -155,7 +179,27 @@ def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column]:
             index = next(index for index, own in enumerate(operands) if len(own or "") > MAX_DIGITS)
             source = next(own for own in (role, "operands", "problem") if own in batch.cells)
             raise batch.fault(source, index, f"has over {MAX_DIGITS:,} digits, the limit for an operand")
-    return a, b, operations
+    return a, b, operations, further
+
+
+def _refuse_a_third_column(batch: Batch, results: Column) -> None:
+    """After a and b, a column c may hold an operand as well as the result."""
+    third = {"b": "c", "y": "z", "second": "third"}.get(key(batch.names.get("b", "")))
+    for name in (name for name in batch.block.names if key(name) == third and name not in batch.names.values()):
+        if [read_stated(str(cell)) for cell in batch.block.column(name)] != results:
+            raise InputError(
+                f"{name!r} is not the result of the first two operands; if it is a third, call them num1, num2 and "
+                "num3, and if it holds the true answers, say so with --reference_column"
+            )
+
+
+def _result_of_several(batch: Batch, index: int, operation: str | None, operands: Column) -> str:
+    role = "operands" if "operands" in batch.cells else "operand 3"
+    if operation not in ("add", "mul"):
+        raise batch.fault(role, index, "makes over two operands, and only add and mul take those without references")
+    if sum(len(operand or "") for operand in operands) > 2 * MAX_DIGITS:
+        raise batch.fault(role, index, f"makes over {2 * MAX_DIGITS:,} digits, the limit for a row's operands")
+    return str(reduce(_EXACTLY[operation], [int(operand or "") for operand in operands]))
 
 
 def _stated(batch: Batch, role: str, read: Callable[[str], str | None]) -> Column:

@@ -8,8 +8,8 @@ from numeral_arith.tables.names import leaf
 
 _NAMES = ("exactmatch", "iscorrect", "correct", "correctness", "em", "acc", "accuracy", "passed", "score", "reward")
 _MARKS = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "correct", "right", "pass"), True),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n", "incorrect", "wrong", "fail"), False),
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "correct", "right", "pass", "c"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n", "incorrect", "wrong", "fail", "i"), False),
 }
 _NAMED_ROWS = 3
 
@@ -27,7 +27,9 @@ def marks_column(block: Block, taken: Collection[str]) -> str | None:
 
 
 def _stem(name: str) -> str:
-    """A name may go on to say who marked, as `exact_match,strict-match` does."""
+    """A name may go on to say who marked, as `exact_match,strict-match` and Inspect AI's `scores.match.value` do."""
+    if name.startswith("scores.") and name.endswith(".value"):
+        return "score"
     return next((start for start in ("exactmatch", "correctness") if leaf(name).startswith(start)), leaf(name))
 
 
@@ -36,9 +38,12 @@ class MarkTally:
         self._rows = self._right = self._differing = 0
         self._first: list[int] = []
 
-    def add(self, numbers: Sequence[int], cells: Sequence[Cell], exact: Sequence[bool]) -> list[int]:
-        """Return the indices of the rows that we mark otherwise."""
-        marks = [_MARKS.get(str(cell).strip().casefold()) for cell in cells]
+    def add(self, numbers: Sequence[int], cells: Sequence[Cell], exact: Sequence[bool | None]) -> list[int]:
+        """Return the indices of the rows that we mark otherwise. Those for which we have no mark are left out."""
+        marks = [
+            None if ours is None else _MARKS.get(str(cell).strip().casefold())
+            for cell, ours in zip(cells, exact, strict=True)
+        ]
         differing = [index for index, mark in enumerate(marks) if mark is not None and mark != exact[index]]
         self._rows += len(marks) - marks.count(None)
         self._right += marks.count(True)

@@ -28,8 +28,7 @@ _USERS_TURN = re.compile(
 )
 _MODELS_TURN = re.compile(r"(?<=>)(?:assistant|model)\b|<[|\uff5c](?i:assistant)[|\uff5c]>|\[/INST\]")
 _QUESTION = re.compile(r"(?:(?<!\S)(?:Q|Question)|^[ *#]{0,6}+(?:Q|Question|Problem|User|Human)) ?\d{0,3}\**:", re.M)
-_MAY_HOLD_A_TOKEN = re.compile(r"[<\[\x1b\u25c1]")
-_DIGIT = re.compile(r"\d")
+_STEP = re.compile(r"(?i)\bstep \d++")
 
 
 def without_thoughts(text: str) -> str:
@@ -52,7 +51,7 @@ def ends_in_a_thought(text: str) -> bool:
 
 def without_tokens(text: str) -> str:
     """The model's own turn, up to the token that ends it, without special tokens or colour codes."""
-    if not _MAY_HOLD_A_TOKEN.search(text) and "assistantfinal" not in text:
+    if text.isascii() and not ("<" in text or "[" in text or "\x1b" in text or "assistantfinal" in text):
         return text
     if _USERS_TURN.match(text):
         text = _MODELS_TURN.split(text)[-1]
@@ -62,19 +61,33 @@ def without_tokens(text: str) -> str:
 
 
 def own_turn(text: str, operands: Collection[str]) -> str | None:
-    """Without the questions that a model goes on to ask itself, or None if it is not clear which one was ours."""
+    """Without the questions that a model goes on to ask itself, or None if it is not clear which one was ours.
+
+    A question that comes before any answer restates ours.
+    """
     opening, *turns = _QUESTION.split(text) if ":" in text else [text]
-    if not turns or _DIGIT.search(opening):
+    if not turns:
+        return opening
+    # "Let us add 12 and 23." announces the question, and is no answer.
+    said = _magnitudes(_STEP.sub("", opening))
+    if said and not (len(said) > 1 and set(said) <= set(_magnitudes(turns[0])[:2])):
         return opening
     if operands:
-        ours = [turn for turn in turns if set(operands) <= set(map(_magnitude, NUMBER.finditer(turn)))]
+        ours = [turn for turn in turns if set(operands) <= set(_magnitudes(turn))]
         if ours or opening.strip():
             return ours[-1] if ours else opening
-    return turns[0] if len(turns) == 1 and not opening.strip() else None
+    return turns[0] if len(turns) == 1 else None
 
 
-def _magnitude(number: re.Match[str]) -> str:
-    return (value_of(number) or "").lstrip("-")
+def goes_past_its_turn(text: str) -> bool:
+    """Whether a model finished its reply and went on to another question, as one that only continues text does."""
+    text = without_tokens(text)
+    turn = own_turn(text, ())
+    return turn is not None and not text.endswith(turn)
+
+
+def _magnitudes(text: str) -> list[str]:
+    return [(value_of(number) or number[0]).lstrip("-") for number in NUMBER.finditer(text)]
 
 
 def _gap(token: re.Match[str]) -> str:

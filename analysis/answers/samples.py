@@ -10,9 +10,12 @@ import pyarrow as pa
 
 from numeral_arith.analysis.answers.joining import ID_NAMES
 from numeral_arith.tables.blocks import Block, Cell
-from numeral_arith.tables.names import key
+from numeral_arith.tables.names import key, leaf
 
 _SAMPLE_NAMES = "sample sampleid sampleidx sampleindex samplenumber attempt trial epoch repeat rollout".split()  # noqa: SIM905
+# How the roles that pose a problem begin.
+_POSING = ("a", "b", "operand", "problem")
+_MODEL_NAMES = ("model", "modelname", "modelid")
 _USUAL_K = (1, 2, 4, 5, 8, 10, 16, 32, 64, 100, 128, 256, 512, 1024)
 _INDEX = re.compile(r"\.(\d{1,6})(?=\.|$)|\[(\d{1,6})\]")
 
@@ -63,11 +66,16 @@ def problem_identity(block: Block, columns: Mapping[str, str]) -> list[str]:
     if sample is None:
         return []
     ids = [name for name in block.names if key(name) in ID_NAMES and distinct(name) < len(block)]
-    identity = ids[:1] + [name for role, name in columns.items() if role in ("a", "b", "operands", "problem")]
+    identity = ids[:1] + [name for role, name in columns.items() if role.startswith(_POSING)]
     # Many tables number all their rows under such a name.
     if not identity or (distinct(sample) == len(block) and distinct(*identity) > 1):
         return []
-    return identity + [name for role, name in columns.items() if role in ("operation", "reference", "group")]
+    return identity + [name for role, name in columns.items() if role in ("operation", "reference")]
+
+
+def answerers(block: Block, columns: Mapping[str, str]) -> list[str]:
+    """The columns that say whose reply a row is. The replies of two models are never samples of one problem."""
+    return [name for name in block.names if name == columns.get("group") or leaf(name) in _MODEL_NAMES]
 
 
 class SampleTally:
@@ -95,9 +103,9 @@ class SampleTally:
     def summary(self) -> dict[str, Any] | None:
         """None if no problem has two samples. k goes up to the fewest samples that any problem has."""
         counts = self._closed + Counter((samples, right) for samples, right in self._open.values())
-        problems, fewest, most = counts.total(), min(counts)[0], max(counts)[0]
-        if most == 1:
+        if all(samples == 1 for samples, _ in counts):
             return None
+        problems, fewest, most = counts.total(), min(counts)[0], max(counts)[0]
         sizes = sorted({k for k in (*_USUAL_K, fewest) if k <= fewest})
         means = {str(k): sum(count * pass_at_k(*kind, k) for kind, count in counts.items()) / problems for k in sizes}
         return {"problems": problems, "fewest": fewest, "most": most, "pass_at_k": means}

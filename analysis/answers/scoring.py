@@ -58,7 +58,7 @@ def score(
     sheet: str | None = None,
     output_dir: str | PathLike[str] | None = None,
 ) -> DictResult:
-    """Score a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file of answers, a DataFrame or a `Dataset`.
+    """Score a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or .eval file of answers, a DataFrame or a `Dataset`.
 
     Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
     `intervals`, `cells`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`. `where` is like
@@ -109,8 +109,13 @@ def showing_scores(result: DictResult, scores: Mapping[str, Any], folder: Path |
         {"group": label} | {name: own[name] for name in HEADLINE} | own["outcomes"]
         for label, own in [*scores["groups"].items(), ("all rows", scores)]
     ]
-    tables = {name: scores[name] for name in ("cells", "places", "carries", "patterns", "examples")}
-    return result.showing(folder, {"groups": groups} | tables, figures, ". ".join(scores["notes"]))
+    tables = {
+        name: [{"group": label} | row for label, own in scores["groups"].items() for row in own[name]] or scores[name]
+        for name in ("cells", "places", "carries", "patterns")
+    }
+    return result.showing(
+        folder, {"groups": groups, **tables, "examples": scores["examples"]}, figures, ". ".join(scores["notes"])
+    )
 
 
 def _compiled(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
@@ -132,7 +137,7 @@ def _score(answers: AnswerTable, judge: Judge, trained: TrainedRange | None) -> 
             whole.add(table, batch.scattered)
             for label, rows in _groups(batch, groups).items():
                 groups[label].add(table.take(rows), batch.scattered)
-            exact = table["exact_match"].to_pylist() if "marks" in names else []
+            exact = pc.if_else(table["cut_off"], None, table["exact_match"]).to_pylist() if "marks" in names else []
             examples.add(table, batch, marks.add(batch.numbers, batch.cells.get("marks", ()), exact))
             bar.update(len(table))
     if not names:

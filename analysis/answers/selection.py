@@ -108,7 +108,8 @@ class OtherRows:
         return True
 
     def _failures(self, block: Block) -> list[int]:
-        if "custom_id" not in self._names:
+        # A batch interface's replies, or Inspect AI's samples.
+        if "custom_id" not in self._names and "error.traceback" not in block.names:
             return []
         errors = [block.column(name) for name in block.names if "error" in name.split(".")]
         statuses = [block.column(name) for name in block.names if name in ("response.status_code", "result.type")]

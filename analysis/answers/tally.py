@@ -16,7 +16,7 @@ from numeral_arith.dataset_builder.tasks.columns import product_columns, running
 
 # Carries are counted for operands of up to this many digits, and places up to twice that.
 MAX_ANALYSED_DIGITS = 40
-OUTCOMES = ("right", "wrong", "ambiguous", "no_number")
+OUTCOMES = ("right", "wrong", "ambiguous", "no_number", "cut_off")
 _Z = 1.959964
 _SUMMED = ("exact_match", "edit_similarity", "log_error", "undefined", "conventional_error")
 
@@ -33,8 +33,8 @@ def wilson(right: float, rows: float) -> list[float]:
 
 def outcome_codes(table: pa.Table) -> np.ndarray:
     """Each row's index in OUTCOMES."""
-    flags = (table["exact_match"], table["prediction"].is_valid(), table["ambiguous"])
-    return np.select([flag.to_numpy() for flag in flags], range(3), 3)
+    flags = (table["exact_match"], table["prediction"].is_valid(), table["ambiguous"], table["cut_off"])
+    return np.select([flag.to_numpy() for flag in flags], (0, 1, 2, 4), 3)
 
 
 class Tally:
@@ -51,6 +51,9 @@ class Tally:
     def add(self, table: pa.Table, scattered: bool) -> None:
         """`scattered` says that a problem may have more samples in another table."""
         self._outcomes += np.bincount(outcome_codes(table), minlength=len(OUTCOMES))
+        table = table.filter(pc.invert(table["cut_off"]))
+        if not len(table):
+            return
         self._samples.add(table, scattered)
         values: dict[str, Any] = {name: table[name].to_numpy().astype(np.float64) for name in _SUMMED}
         values |= {f"{name}_squared": values[name] ** 2 for name in ("edit_similarity", "log_error")}
@@ -74,12 +77,13 @@ class Tally:
     def summary(self) -> dict[str, Any]:
         sums, samples = self._sums, self._samples.summary()
         # Samples of one problem go right and wrong together, so an interval counts each problem once.
-        weight = samples["problems"] / sums["rows"] if samples else 1
+        rows, right = sums["rows"], sums["exact_match"]
+        weight = samples["problems"] / rows if samples else 1
         return _means(sums) | {
             "outcomes": dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True)),
             "samples": samples,
             "intervals": {
-                "exact_match_accuracy": wilson(float(weight * sums["exact_match"]), float(weight * sums["rows"])),
+                "exact_match_accuracy": wilson(float(weight * right), float(weight * rows)) if rows else None,
                 "normalized_edit_similarity": _normal(sums, "edit_similarity", 1, weight),
                 "relative_error": _normal(sums, "log_error", math.inf, weight),
             },
@@ -98,17 +102,19 @@ class Tally:
 
 
 def _means(sums: Counter[str]) -> dict[str, Any]:
-    """The keys of a split's metrics in `results.json`. JSON has no infinity, so a mean that overflows is None."""
-    rows, defined = sums["rows"], sums["rows"] - sums["undefined"]
-    conventional = float(sums["conventional_error"] / rows)
+    """The keys of a split's metrics in `results.json`. A mean of no rows, or one that overflows, is None."""
+
+    def mean(name: str, rows: float = sums["rows"]) -> float | None:
+        return float(sums[name] / rows) if rows and math.isfinite(sums[name]) else None
+
     return {
-        "rows": int(rows),
-        "exact_match_accuracy": float(sums["exact_match"] / rows),
-        "normalized_edit_similarity": float(sums["edit_similarity"] / rows),
-        "relative_error": float(sums["log_error"] / rows),
-        "relative_error_defined": float(sums["defined_error"] / defined) if defined else None,
-        "undefined_rate": float(sums["undefined"] / rows),
-        "conventional_relative_error": conventional if math.isfinite(conventional) else None,
+        "rows": int(sums["rows"]),
+        "exact_match_accuracy": mean("exact_match"),
+        "normalized_edit_similarity": mean("edit_similarity"),
+        "relative_error": mean("log_error"),
+        "relative_error_defined": mean("defined_error", sums["rows"] - sums["undefined"]),
+        "undefined_rate": mean("undefined"),
+        "conventional_relative_error": mean("conventional_error"),
     }
 
 

@@ -31,7 +31,9 @@ Groups = Mapping[str, Mapping[str, Any]]
 
 
 def score_figures(scores: Mapping[str, Any]) -> dict[str, tuple[Figure, list[dict[str, Any]]]]:
-    groups = scores["groups"] or {"all rows": scores}
+    groups = {label: own for label, own in (scores["groups"] or {"all rows": scores}).items() if own["rows"]}
+    if not groups:
+        return {}
     drawn = dict(list(groups.items())[:_DRAWN_GROUPS])
     lengths = [{cell[name] for cell in scores["cells"]} for name in ("a_digits", "b_digits")]
     has_grids = all(own["cells"] for own in drawn.values()) and max(map(len, lengths)) <= _DRAWN_LENGTHS

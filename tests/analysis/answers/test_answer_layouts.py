@@ -11,6 +11,7 @@ from datasets import Dataset
 
 import numeral_arith
 from numeral_arith import InputError
+from numeral_arith.tables.json_files import zipfile
 
 
 @pytest.fixture
@@ -34,6 +35,10 @@ def counts(scores):
     return round(scores["exact_match_accuracy"] * scores["rows"]), scores["rows"]
 
 
+def outcomes(scores):
+    return {name: count for name, count in scores["outcomes"].items() if count}
+
+
 def logged(number, truth, reply, mark=0.0, filter="strict-match"):
     """A sample of lm-evaluation-harness."""
     worked = f"Count them all.\n#### {truth}"
@@ -53,7 +58,7 @@ def batched(name, text):
 def test_a_harness_log_is_scored_on_the_models_own_text(score):
     log = [logged(0, 24, "#### 24", 1.0), logged(1, 36, "#### 63"), logged(2, 12, "eggs are oval")]
     scores = score(log)
-    assert counts(scores) == (1, 3) and scores["outcomes"] == {"right": 1, "wrong": 1, "ambiguous": 0, "no_number": 1}
+    assert counts(scores) == (1, 3) and outcomes(scores) == {"right": 1, "wrong": 1, "no_number": 1}
     assert scores["marks"]["disagreements"] == 0 and not scores["notes"]
     assert counts(score(log[1:2])) == counts(score(json.dumps(log[1:2], indent=2))) == (0, 1)
 
@@ -112,7 +117,7 @@ def test_ambiguous_rows_are_counted_shown_and_settled(cli):
     _, out, error = cli("score", "f.csv")
     assert "Ambiguous" in error and "rows 2, 3" in error and "17 is the sum of 8 and 9." in out
     settled = json.loads(cli("score", "f.csv", "--answer_regex", r"^(\d+)", "--json")[1])
-    assert settled["outcomes"] == {"right": 2, "wrong": 1, "ambiguous": 0, "no_number": 0}
+    assert outcomes(settled) == {"right": 2, "wrong": 1}
     assert "no regular expression" in cli("score", "f.csv", "--answer_regex", "(")[2]
 
 
@@ -190,6 +195,11 @@ def test_a_path_reaches_into_lists(score):
     "layout",
     [
         lambda text: chat(text),
+        lambda text: {"response": {"content": [{"type": "thinking", "text": "9"}, {"type": "text", "text": text}]}},
+        lambda text: {"response": [{"type": "reasoning", "text": "9"}, {"type": "text", "text": text}]},
+        lambda text: {
+            "candidates": [{"content": {"parts": [{"text": "9", "thought": True}, {"text": "So "}, {"text": text}]}}]
+        },
         lambda text: {"message": {"role": "assistant", "content": text, "thinking": "9"}},
         lambda text: {"messages": [{"role": "user", "content": "9"}, {"role": "assistant", "content": text}]},
         lambda text: {"output": [{"type": "reasoning"}, {"role": "assistant", "content": [{"text": text}]}]},
@@ -301,3 +311,106 @@ def test_references_that_the_problems_do_not_give_need_the_users_word(score):
         score(text)
     scores = score(text, reference_column="answer")
     assert counts(scores) == (1, 2) and scores["notes"][0].endswith("product of the operands: row 2")
+
+
+def test_replies_to_other_questions_are_refused(score):
+    for seed in (0, 1):
+        numeral_arith.probe(export=f"{seed}.jsonl", longest=3, samples=2, seed=seed)
+    rows = map(json.loads, Path("0.jsonl").read_text().splitlines())
+    replies = [batched(row["custom_id"], row["reference"]) for row in rows]
+    assert counts(score(replies, problems="0.jsonl")) == (54, 54)
+    with pytest.raises(InputError, match=r"is not in 1\.jsonl"):
+        score(replies, problems="1.jsonl")
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda text, cut: {"choices": [{"text": text, "finish_reason": "length" if cut else "stop"}]},
+        lambda text, cut: {"role": "assistant", "content": text, "stop_reason": "max_tokens" if cut else "end_turn"},
+        lambda text, cut: {"response": text, "incomplete_details": {"reason": "max_output_tokens"} if cut else None},
+        lambda text, cut: {"prediction": text, "cut_off": cut},
+        lambda text, cut: {
+            "candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "MAX_TOKENS" if cut else "STOP"}],
+            "judge": {"finish_reason": "length"},
+        },
+    ],
+)
+def test_a_cut_off_reply_is_neither_right_nor_wrong(score, layout):
+    replies = [("350", False), ("305", False), ("35", True), ("350", True), ("350\nQ: 1 + 1\nA:", True)]
+    scores = score([{"answer": 350} | layout(*reply) for reply in replies])
+    assert outcomes(scores) == {"right": 2, "wrong": 1, "cut_off": 2} and counts(scores) == (2, 3)
+    assert scores["notes"][0].endswith("rows 3, 4")
+
+
+@pytest.mark.parametrize("reason", ["stop", "length"])
+def test_replies_that_are_all_cut_off_have_no_score(cli, reason):
+    written("f.csv", f"model,pred,answer,finish_reason\nx,1,12,length\ny,12,12,{reason}\n")
+    assert cli("score", "f.csv", "--group-by", "model", "--output_dir", "page")[0] == 0
+    groups = json.loads(Path("page/scores.json").read_text())["groups"]
+    assert [own["exact_match_accuracy"] for own in groups.values()] == [None, 1 if reason == "stop" else None]
+
+
+def test_two_models_are_not_pooled(cli, score):
+    tries = [{"model": model, "text": text} for model, text in [("x", "42"), ("x", "42"), ("y", "1"), ("y", "1")]]
+    rows = [{"question": "6*7", "completions": tries}] * 2
+    assert score(rows, group_by="completions.model")["samples"]["pass_at_k"] == {"1": 0.5, "2": 0.5}
+    assert score(rows, group_by="completions.model").tables["cells"]["exact_match_accuracy"].tolist() == [1, 0]
+    out = cli("score", written("f.jsonl", rows), "--group-by", "completions.model")[1]
+    assert [grid.splitlines()[2].split() for grid in out.split("Exact match in %")[1:]] == [["1", "100"], ["1", "0"]]
+    numbered = "model,id,sample,pred,answer\nx,p,0,5,5\ny,p,0,6,5\nx,p,1,5,5\ny,p,1,6,5\n"
+    assert score(numbered)["samples"]["pass_at_k"] == {"1": 0.5, "2": 0.5}
+
+
+def inspected(number, text, reason="stop"):
+    """A sample of Inspect AI."""
+    content = [{"type": "reasoning", "reasoning": "9"}, {"type": "text", "text": text}]
+    output = {"choices": [{"message": {"role": "assistant", "content": content}, "stop_reason": reason}]}
+    return {"id": number, "epoch": 1, "input": f"What is {number} * 7?", "target": str(7 * number)} | {
+        "output": output | {"completion": text},
+        "scores": {"match": {"value": "C" if text == str(7 * number) else "I"}},
+        "events": [{"event": "state", "changes": [{"op": "add"}]}],
+    }
+
+
+@pytest.mark.parametrize("form", ["json", "lines", zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD])
+def test_the_logs_of_inspect_ai(score, form):
+    failed = inspected(5, "") | {"output": {"choices": []}, "error": {"message": "timeout", "traceback": "..."}}
+    samples = [failed, inspected(6, "42"), inspected(7, "48"), inspected(8, "5", "max_tokens")]
+    if form == "json":
+        scores = score(json.dumps({"samples": samples, "reductions": [{"samples": [{"answer": "42"}]}]}, indent=1))
+    elif form == "lines":
+        scores = score(samples)
+    else:
+        with zipfile.ZipFile("log.eval", "w", form) as archive:
+            archive.writestr("header.json", "{}")
+            for sample in samples:
+                archive.writestr(f"samples/{sample['id']}_epoch_1.json", json.dumps(sample))
+        scores = numeral_arith.score("log.eval")
+    assert outcomes(scores) == {"right": 1, "wrong": 1, "cut_off": 1}
+    assert (scores["marks"]["rows"], scores["marks"]["disagreements"]) == (2, 0)
+
+
+def test_a_logged_steps_op_is_no_operation(score):
+    rows = [{"question": "6*7", "reply": text, "trace": [{"op": "add"}, {"op": "move"}]} for text in ("42", "13")]
+    assert counts(score(rows)) == (1, 2)
+
+
+def test_named_columns_or_a_sheet_pick_their_list(score):
+    lists = {"asked": [{"n": 1}, {"n": 2}], "got": [{"said": 4, "is": 4}, {"said": 4, "is": 5}]}
+    assert counts(score(json.dumps(lists), prediction_column="said", reference_column="is")) == (1, 2)
+    models = json.dumps({name: {"rows": [{"pred": said, "answer": 4}]} for name, said in (("x", 4), ("y", 5))})
+    with pytest.raises(InputError, match=r"'x\.rows', 'y\.rows'; choose with --sheet"):
+        score(models)
+    assert counts(score(models, sheet="y.rows")) == (0, 1)
+
+
+def test_every_operand_counts(score):
+    rows = [{"operands": own, "reply": said} for own, said in [([2, 3], 6), ([2, 3, 4], 24), ([2, 3, 4, 5], 6)]]
+    assert counts(score(rows, operation="mul")) == (2, 3)
+    with pytest.raises(InputError, match=r"row 2.*only add and mul"):
+        score(rows, operation="sub")
+    assert counts(score("num1,num2,num3,reply\n1,2,4,7\n1,2,,3\n2,2,5,9\n", operation="add")) == (3, 3)
+    assert counts(score("a,b,c,reply\n1,2,3,3\n", operation="add")) == (1, 1)
+    with pytest.raises(InputError, match="if it is a third"):
+        score("a,b,c,reply\n1,2,4,7\n", operation="add")

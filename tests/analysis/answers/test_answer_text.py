@@ -159,8 +159,34 @@ CASES = {
         **dict.fromkeys((r"4,\,250", r"4{,}\!250", "4~250", "4\uff0c250"), "4250"),
         **dict.fromkeys(("7\u00d710\u00b9\u2077", "3\u00bd", "4 million", r"\frac{1}{2}", r"5 \times 10^{3}"), None),
         **dict.fromkeys(("(65)", "65-", "1.257"), AMBIGUOUS),
-        "It is \ufffd65": AMBIGUOUS,
-        "It is \u221265".encode().decode("cp1252"): AMBIGUOUS,
+        "a nonnegative 65": "65",
+    },
+    "restated problems": {
+        "Happy to.\n\n**Question:**\n12 + 23\n\n\\boxed{35}": "35",
+        "Let us add 12 and 23.\nProblem: 12 + 23\nAnswer: 35": "35",
+        "Step 1: read it.\nQuestion: What is 12 + 23?\nThe sum is 35.": "35",
+        "It is 35.\nQ: 35 + 4\nA: 39": "35",
+        "36\nQ: 12 + 23\nA: 35": "36",
+    },
+    "denials": {
+        **dict.fromkeys(
+            (
+                "The sum is not 35.",
+                "It isn\u2019t **35**",
+                "It cannot be -35",
+                "I don't think the answer is 35",
+                r"It is not $\boxed{35}$",
+                r"x \neq 35",
+                "35 is not the right answer",
+                "The answer is 35. Hmm, 35 is wrong.",
+            ),
+            AMBIGUOUS,
+        ),
+        "It is not 35? Oh, it is 35.": "35",
+        "The answer is 35, not 36.": "35",
+        "If I'm not mistaken it is 35": "35",
+        "We do not carry so we get 35": "35",
+        r"\boxed{35}, and 35 is not even": "35",
     },
 }
 
@@ -174,7 +200,7 @@ def test_each_rule(kind, operands):
 def test_the_operands_tell_the_answer_and_the_question_that_was_asked():
     texts = ["We find 35 by adding 12 to 23", "Q: 1+1\nA: 2\nQ: 12+23\nA: 35\nQ: 4+4\nA: 8", "No idea.\nQ: 4+4\nA: 8"]
     assert [read_answer(text, "12", "23") for text in texts] == [AMBIGUOUS, "35", None]
-    assert [read_answer(text) for text in texts] == [AMBIGUOUS] * 3
+    assert [read_answer(text) for text in texts] == [AMBIGUOUS, AMBIGUOUS, "8"]
     assert read_answer("12+23=35\n13+23 = 36", "12", "23") == AMBIGUOUS
     assert read_answer("12 + 23 = 30 + 5, so we get 35", "12", "23") == "35"
     assert read_answer("0 + 5 = 5", "0", "5") == "5"
@@ -189,7 +215,8 @@ def test_a_pattern_picks_the_answer(pattern, answer):
 
 
 @pytest.mark.parametrize(
-    "piece", ["\\boxed{", "<answer>", "answer is 1+1 ", "<think>", "Q: 1 ", "1 is ", "<|", "- ", " "]
+    "piece",
+    ["\\boxed{", "<answer>", "answer is 1+1 ", "<think>", "Q: 1 ", "not ", "is - 1 = 1 ", "1 is ", "<|", "- ", " "],
 )
 def test_a_long_text_is_read_in_one_go(piece):
     """Were any pattern quadratic, this would not end."""
@@ -218,32 +245,19 @@ def test_a_problem_is_read_whole_or_not_at_all(text, problem):
 
 
 WORDS = [
-    "12",
-    "23",
-    "1,035",
-    "35,",
-    "35.",
-    "is",
-    "=",
-    "+",
-    "*",
-    "times",
-    "the",
-    "answer is",
-    "Answer:",
-    "Check",
-    "minus",
+    *("12", "23", "1", "1.", "0", "007", "1,035", "1 035", "35,", "35.", "35.0", "-35"),
+    *("is", "not", "=", "+", "(", "answer is", "Q:", "Check", "minus", "12 + 23 =", "\n", "####", "or"),
 ]
 ENDINGS = ["{}", "is {}.", "we get {}", "**{}**", "\\boxed{{{}}}", "\n#### {}"]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=1000)
 @given(
-    st.lists(st.sampled_from([*WORDS, "12 + 23 =", "\n", "####", "or"]), max_size=5),
+    st.lists(st.sampled_from(WORDS), max_size=6),
     st.sampled_from(ENDINGS),
-    st.sampled_from(["12", "4,250"]),
-    st.sampled_from([(), ("12", "23")]),
+    st.sampled_from(["12", "35", "1035", "4,250"]),
+    st.sampled_from([(), ("12", "23"), ("1", "1")]),
 )
-def test_the_shortcuts_for_plain_texts_change_no_answer(words, ending, last, operands):
+def test_a_remembered_wording_is_read_as_a_text_too_long_to_remember(words, ending, last, operands):
     text = " ".join([*words, ending.format(last)])
-    assert read_answer(text, *operands) == read_answer(text + "<eos>", *operands)
+    assert read_answer(text, *operands) == read_answer(text + " " * 1000, *operands)

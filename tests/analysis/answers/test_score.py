@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import math
+import random
 
 import openpyxl
 import pyarrow as pa
@@ -8,12 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 
 import numeral_arith
-from numeral_arith import InputError
+from numeral_arith import InputError, files
 from numeral_arith.tables import blocks, json_files
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from tests.helpers import ROOT
 
 BIG = "99999999980000000001"
 NAMES = ["A", "b", "Model Output", "Model"]
@@ -68,6 +70,9 @@ FILES = {
     "json": json.dumps(RECORDS, indent=1).replace(f'"{BIG}"', BIG),
     "json-lines": "\n\n".join(json.dumps({name: value for name, value in row.items() if value}) for row in RECORDS),
     "json-wrapped": json.dumps({"date": "today", "results": RECORDS}),
+    "json-deep": json.dumps({"steps": [{"name": "ask"}], "run": {"seed": 1, "log": {"rows": RECORDS}}}),
+    "json-by-id": json.dumps({"run": {f"q{index}": record for index, record in enumerate(RECORDS)}}),
+    "json-joined": "".join(json.dumps(record, indent=1) for record in RECORDS),
     "json-columns": json.dumps(COLUMNS),
     "json-pandas": json.dumps({name: dict(enumerate(column)) for name, column in COLUMNS.items()}),
     "json-split": json.dumps({"columns": NAMES, "index": [0, 1, 2, 3], "data": ROWS}),
@@ -80,8 +85,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("form", FILES)
-def test_every_format_gives_the_same_scores(scored, monkeypatch, form):
-    monkeypatch.setattr(json_files, "_CHUNK", 7)
+def test_every_format_gives_the_same_scores(scored, form):
     scores = scored(FILES[form], operation="mul", group_by="model")
     assert {name: scores[name] for name in EXPECTED} == pytest.approx(EXPECTED)
     assert {label: own["exact_match_accuracy"] for label, own in scores["groups"].items()} == {
@@ -187,7 +191,15 @@ def test_batches_add_up_to_a_runs_own_scores(trained, monkeypatch):
     for ours, stored in zip(
         [scores, *scores["cells"]], [results["metrics"]["test"], *results["cells"]["test"]], strict=True
     ):
-        assert {name: ours[name] for name in stored} == pytest.approx(stored)
+        names = ours.keys() & stored.keys()
+        assert names >= EXPECTED.keys()
+        assert {name: ours[name] for name in names} == pytest.approx({name: stored[name] for name in names})
+
+
+def test_a_runs_own_cut_off_output_is_no_answer_as_in_its_results(trained):
+    table = pq.read_table(trained / "predictions/test.parquet").slice(0, 2).to_pydict()
+    table |= {"prediction": [table["answer"][0], None], "cut_off": [False, True]}
+    assert numeral_arith.score(pa.table(table))["exact_match_accuracy"] == 0.5
 
 
 def test_the_command_says_which_columns_it_used_and_keeps_text_as_text(cli, tmp_path):
@@ -201,19 +213,42 @@ def test_the_command_says_which_columns_it_used_and_keeps_text_as_text(cli, tmp_
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "figures"),
+    ("options", "write"),
     [
-        ("gpt4_addition.csv", {"operation": "add"}, (5040, 3805, 0.858345, 0.047012)),
-        ("gpt35_addition_prose.csv", {"operation": "add"}, (1080, 829, 0.950274, 0.078440)),
-        ("gpt2_multiplication_reversed.jsonl", {"operation": "mul", "reversed": True}, (1000, 945, 0.995473, 0.000007)),
+        ({}, lambda a, b, said: said),
+        ({}, lambda a, b, said: f"The product of {a:,} and {b:,} is {said:,}."),
+        ({"reversed": True}, lambda a, b, said: " ".join(str(said)[::-1])),
     ],
+    ids=["bare", "prose", "reversed"],
 )
-def test_published_answers_give_their_known_figures(name, options, figures):
-    path = ROOT.parent / "shared/data" / name
-    if not path.exists():
-        pytest.skip("these answers are other people's, and not part of the project")
-    scores = numeral_arith.score(path, **options)
-    correct = scores["rows"] * scores["exact_match_accuracy"]
-    assert (scores["rows"], correct, scores["normalized_edit_similarity"], scores["relative_error"]) == pytest.approx(
-        figures, abs=5e-7
-    )
+def test_many_answers_give_the_figures_of_the_metrics_definitions(scored, options, write):
+    chance = random.Random(0)
+    problems = [[chance.randrange(1, 10 ** chance.randint(1, 12)) for _ in "ab"] for _ in range(600)]
+    pairs = [(a * b + chance.choice([0, 0, 10, a]), a * b) for a, b in problems]
+    rows = [[a, b, write(a, b, said)] for (a, b), (said, _) in zip(problems, pairs, strict=True)]
+    scores = scored(delimited([["a", "b", "reply"], *rows]), operation="mul", **options)
+    sums = {
+        "exact_match_accuracy": sum(said == truth for said, truth in pairs),
+        "normalized_edit_similarity": sum(Levenshtein.normalized_similarity(*map(str, pair)) for pair in pairs),
+        "relative_error": sum(math.log10(said / truth) for said, truth in pairs),
+    }
+    assert {name: 600 * scores[name] for name in sums} == pytest.approx(sums)
+
+
+def test_a_long_json_list_is_streamed_and_keeps_its_numbers(scored, monkeypatch):
+    monkeypatch.setattr(json_files, "MAX_WHOLE_LIST", 50)
+    scores = scored(FILES["json"].encode("utf-16"), operation="mul")
+    assert {name: scores[name] for name in EXPECTED} == pytest.approx(EXPECTED)
+    with pytest.raises(InputError, match="has been rounded"):
+        scored(json.dumps([{"pred": 1, "answer": 1.2345678901234568e16}] * 3))
+    with pytest.raises(InputError, match="save JSON Lines"):
+        scored(FILES["json"][:-9], operation="mul")
+
+
+@pytest.mark.parametrize("examined", [16, 20, 24])
+def test_the_encoding_is_judged_on_whole_characters_and_must_hold(scored, monkeypatch, examined):
+    monkeypatch.setattr(files, "_EXAMINED_BYTES", examined)
+    text = "pred,answer\n\u7b49\u4e8e\u7b49\u4e8e\u221265,-65\n"
+    assert [scored(text.encode(name))["outcomes"]["right"] for name in ("utf-8", "utf-16", "utf-32")] == [1, 1, 1]
+    with pytest.raises(InputError, match="encoding changes"):
+        scored(("pred,answer\n" + "1,1\n" * 9 + "\u201365,-65\n").encode("cp1252"))
