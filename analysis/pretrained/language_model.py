@@ -1,16 +1,18 @@
 """Ask a pretrained language model as it is: its own tokenizer and chat template, and greedy decoding."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer, GenerationConfig, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, BatchEncoding, GenerationConfig, PreTrainedTokenizerBase
 
 from numeral_arith.analysis.answers.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
+from numeral_arith.analysis.pretrained.prompts import digest
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.machine import default_device, without_weight_bars
+from numeral_arith.trainer_scripts.machine import device_named, without_weight_bars
 from numeral_arith.trainer_scripts.models.loading import load_weights, loading
 
 # The names under which chat templates take a request for no thinking.
@@ -28,21 +30,14 @@ def open_tokenizer(name: str) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def has_thinking_switch(tokenizer: PreTrainedTokenizerBase) -> bool:
-    question = [{"role": "user", "content": "1"}]
-    return _chat_prompt(tokenizer, question, **_NO_THINKING) != _chat_prompt(tokenizer, question)
-
-
-def _chat_prompt(tokenizer: PreTrainedTokenizerBase, messages: Sequence[Mapping[str, str]], **options: Any) -> str:
-    return str(tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **options))
-
-
 class LanguageModel:
     @without_weight_bars()
-    def __init__(self, name: str, tokenizer: PreTrainedTokenizerBase, chat: bool, max_new_tokens: int) -> None:
-        device, self._tokenizer, self._chat = default_device(), tokenizer, chat
+    def __init__(
+        self, name: str, tokenizer: PreTrainedTokenizerBase, chat: bool, max_new_tokens: int, device: str | None
+    ) -> None:
+        where, self._tokenizer, self._chat = device_named(device), tokenizer, chat
         with loading(name):
-            self._model = load_weights(name, torch.float32 if device.type == "cpu" else "auto").to(device)
+            self._model = load_weights(name, torch.float32 if where.type == "cpu" else "auto").to(where)
         # The marks of a thought stay in the text, or the thought would be read as the answer.
         self._dropped = {
             number
@@ -60,15 +55,39 @@ class LanguageModel:
             pad_token_id=tokenizer.pad_token_id,
         )
 
-    def answer(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """Each row's `prediction`, and whether it was `cut_off`. Without a chat, an answer ends with its line."""
-        tokenizer = self._tokenizer
-        texts = [
-            _chat_prompt(tokenizer, row["messages"], **_NO_THINKING) if self._chat else row["prompt"] for row in rows
-        ]
-        inputs = tokenizer(
+    def identity(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+        """Whatever makes the answers to these questions, taken from the loaded model, since a name can be reused."""
+        model, weights = self._model, hashlib.sha256()
+        for name, tensor in sorted(model.state_dict().items()):
+            weights.update(name.encode())
+            weights.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        every_token = [[number] for number in range(len(self._tokenizer))]
+        tokens = [self._encoded([self._text(row)])["input_ids"].tolist() for row in rows]
+        return {
+            "weights": weights.hexdigest()[:16],
+            "dtype": str(model.dtype),
+            "device": model.device.type,
+            "config": digest(model.config.to_json_string()),
+            "decoding": digest(model.generation_config.to_json_string()),
+            "tokenizer": digest([self._tokenizer.batch_decode(every_token), sorted(self._dropped)]),
+            "prompts": digest(tokens),
+        }
+
+    def _text(self, row: Mapping[str, Any]) -> str:
+        if not self._chat:
+            return str(row["prompt"])
+        options = {"tokenize": False, "add_generation_prompt": True, **_NO_THINKING}
+        return str(self._tokenizer.apply_chat_template(row["messages"], **options))
+
+    def _encoded(self, texts: list[str]) -> BatchEncoding:
+        return self._tokenizer(
             texts, return_tensors="pt", padding=True, add_special_tokens=not self._chat, return_token_type_ids=False
         )
+
+    def answer(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Each row's `prediction`, and whether it was `cut_off`. Without a chat, an answer ends with its line."""
+        tokenizer, texts = self._tokenizer, list(map(self._text, rows))
+        inputs = self._encoded(texts)
         start = inputs["input_ids"].shape[1]
         needed = start + self._model.generation_config.max_new_tokens
         if needed > (positions := getattr(self._model.config, "max_position_embeddings", needed)):

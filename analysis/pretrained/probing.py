@@ -1,8 +1,7 @@
 """`numeral-arith probe`: a pretrained model's tokenizer and its arithmetic, or the questions alone."""
 
-import hashlib
 import json
-import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
@@ -11,17 +10,14 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from numeral_arith.analysis.answers.reply_text import ends_in_a_thought
 from numeral_arith.analysis.answers.scoring import score, showing_scores
-from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, file_rows
+from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, digest, file_rows
 from numeral_arith.analysis.results import DictResult
 from numeral_arith.dataset_builder.digits import INT64_DIGITS
 from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
-from numeral_arith.files import check_ours, expanded, file_hash, read_json, user_path, write_bytes, write_json
+from numeral_arith.files import check_ours, expanded, read_json, user_path, write_bytes, write_json
 from numeral_arith.tables.writing import table_bytes
-
-logger = logging.getLogger(__name__)
 
 _SETTINGS = "probe_settings.json"
 _ANSWERS = "answers.jsonl"
@@ -35,12 +31,13 @@ def probe(
     longest: int = 5,
     samples: int = 10,
     shots: int = 0,
-    scenarios: Sequence[str] = SCENARIOS,
+    scenario: str | Sequence[str] = SCENARIOS,
     separator: str = "",
     seed: int = 0,
-    chat: bool = True,
+    no_chat: bool = False,
     max_new_tokens: int = 48,
     batch_size: int = 16,
+    device: str | None = None,
     test_file: str | PathLike[str] | None = None,
     tokenizer_only: bool = False,
     export: str | PathLike[str] | None = None,
@@ -55,7 +52,7 @@ def probe(
     >>> probe("results/mul5x5", tokenizer_only=True)["tokenizer"]["summary"]
     'one digit a token'
     """
-    asked = list(dict.fromkeys([scenarios] if isinstance(scenarios, str) else scenarios or SCENARIOS))
+    asked = list(dict.fromkeys([scenario] if isinstance(scenario, str) else scenario or SCENARIOS))
     questions = Questions(operation_named(operation), longest, samples, shots, asked, separator, seed)
     if min(max_new_tokens, batch_size) < 1:
         raise InputError("max_new_tokens and batch_size must be above 0")
@@ -68,7 +65,7 @@ def probe(
     if model is None:
         raise InputError("name a model, such as EleutherAI/pythia-70m; or write the questions alone with --export FILE")
 
-    from numeral_arith.analysis.pretrained.language_model import LanguageModel, has_thinking_switch, open_tokenizer
+    from numeral_arith.analysis.pretrained.language_model import LanguageModel, open_tokenizer
     from numeral_arith.analysis.pretrained.number_tokens import describe_tokenizer
     from numeral_arith.analysis.reports.score_page import write_score_page
 
@@ -86,19 +83,15 @@ def probe(
         raise InputError(
             f"{name} was trained here and reads no words; use `numeral-arith evaluate`, or --tokenizer_only"
         )
-    chat = chat and bool(tokenizer.chat_template)
-    settings = {"model": name, **asdict(questions), "chat": chat, "max_new_tokens": max_new_tokens}
-    if test_file:
-        settings["test_file"] = file_hash(test_file)
-    if chat and has_thinking_switch(tokenizer):
-        settings["thinking"] = False
+    chat = not no_chat and bool(tokenizer.chat_template)
+    asker = LanguageModel(name, tokenizer, chat, max_new_tokens, device)
+    settings = {**asdict(questions), "chat": chat, "max_new_tokens": max_new_tokens, "questions": digest(rows)}
+    settings |= asker.identity(rows)
     topic = Path(test_file).stem if test_file else questions.operation
-    digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:8]
-    folder = user_path(output_dir or Path("runs/probe") / f"{Path(name).name}-{topic}-{digest}")
+    folder = user_path(output_dir or Path("runs/probe") / f"{Path(name).name}-{topic}-{digest(settings)[:8]}")
 
     done = _answered(folder, settings)
     if len(done) < len(rows):
-        asker = LanguageModel(name, tokenizer, chat, max_new_tokens)
         with tqdm(total=len(rows), initial=len(done), desc="Asking", unit="question", disable=None) as bar:
             while batch := rows[len(done) : len(done) + batch_size]:
                 unused = "prompt" if chat else "messages"
@@ -106,23 +99,23 @@ def probe(
                     {key: row[key] for key in row if key != unused} | answer
                     for row, answer in zip(batch, asker.answer(batch), strict=True)
                 ]
-                write_json(folder / _SETTINGS, {"format_version": 1, "settings": settings})
+                write_json(folder / _SETTINGS, {"format_version": 1, "model": name, "settings": settings})
                 write_bytes(folder / _ANSWERS, table_bytes(done, folder / _ANSWERS))
                 bar.update(len(batch))
-    if cut_off := sum(row["cut_off"] for row in done):
-        logger.warning("%d of %d answers were cut off at --max_new_tokens %d", cut_off, len(done), max_new_tokens)
-    if thinking := sum(ends_in_a_thought(row["prediction"]) for row in done):
-        logger.warning("%d answers ended inside a thought, and count as no number; raise --max_new_tokens", thinking)
-    scores = score(folder / _ANSWERS, group_by="scenario", reference_column="reference") | {
-        "cut_off_rate": cut_off / len(done)
-    }
+    scores = score(folder / _ANSWERS, group_by="scenario", reference_column="reference")
+    scores["cut_off_rate"] = scores["outcomes"]["cut_off"] / len(done)
     write_json(folder / "tokenizer_numbers.json", tokens)
     page = write_score_page(scores, f"{name}: {topic}, {shots}-shot", folder / "report", tokens)
-    return showing_scores(DictResult(tokenizer=tokens, scores=scores, page=str(page)), scores, folder)
+    return showing_scores(DictResult(tokenizer=tokens, scores=dict(scores), page=str(page)), scores, folder)
 
 
 def _export(questions: Sequence[Mapping[str, Any]], path: Path) -> int:
-    rows = [{"custom_id": f"q{number}", **row, "prediction": ""} for number, row in enumerate(questions, 1)]
+    """An id is a hash of its question, so that a reply can be joined to no other."""
+    rows, seen = [], Counter[str]()
+    for row in questions:
+        asked = digest(row["messages"])
+        seen[asked] += 1
+        rows.append({"custom_id": f"q{asked}-{seen[asked]}", **row, "prediction": ""})
     data = table_bytes(rows, path)
     if path.exists() and path.read_bytes() != data:
         raise InputError(f"{path} already exists, and may hold answers; choose another file")
@@ -142,6 +135,6 @@ def _answered(folder: Path, settings: Mapping[str, Any]) -> list[dict[str, Any]]
         raise InputError(f"the files in {folder} are damaged; delete it, or choose another --output_dir") from None
     if changed := [f"{name} was {stored.get(name)!r}" for name in settings if stored.get(name) != settings[name]]:
         raise InputError(
-            f"{folder} holds a probe with other settings ({'; '.join(changed)}); choose another --output_dir"
+            f"{folder} holds another model's or probe's answers ({'; '.join(changed[:3])}); choose another --output_dir"
         )
     return rows

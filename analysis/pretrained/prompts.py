@@ -4,6 +4,9 @@ App. G of the numeral-systems paper asks for a product directly, in a word probl
 gives no templates, so these are our analogue. Problems come from the length grid's `test`, and shots from its `train`.
 """
 
+import hashlib
+import json
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -17,7 +20,7 @@ from numeral_arith.dataset_builder.digits import INT64_DIGITS, MAX_DIGITS
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.length_grid import TEST_PER_CELL
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
-from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
+from numeral_arith.dataset_builder.sources.sampled_grid import cell_of
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.wording import QUESTIONS, read_problem
 from numeral_arith.errors import InputError, unknown
@@ -27,6 +30,8 @@ SCENARIOS = tuple(QUESTIONS)
 _INSTRUCTION = "Reply with the number only."
 _MAX_SHOTS = 32
 _MOST_LENGTHS = 10
+# That of our datasets. Another would deal some of their training problems to `test`.
+_DATA_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -53,19 +58,21 @@ class Questions:
 
     def rows(self) -> list[dict[str, Any]]:
         """Each question as chat `messages`, and as a `prompt` for a model that only continues text."""
-        corpus = Corpus(f"base10_{self.operation}_2p5_d{self.longest}", self.seed)
+        corpus = Corpus(f"base10_{self.operation}_2p5_d{self.longest}", _DATA_SEED)
         shots = _described(corpus, corpus.problems("train", _MAX_SHOTS))[: self.shots]
-        if self.longest <= INT64_DIGITS:
-            pool = corpus.problems("test", self.samples * self.longest**2)
-        else:
-            # The grid grows with the square of its side, so a long one is thinned evenly.
-            lengths = np.linspace(1, self.longest, _MOST_LENGTHS).round().astype(int).tolist()
-            pool = unseen_problems(list(product(lengths, repeat=2)), self.samples, self.seed)
-        cells: dict[tuple[int, int], list[dict[str, Any]]] = {}
-        for problem in _described(corpus, pool):
-            cells.setdefault((problem["a_digits"], problem["b_digits"]), []).append(problem)
-        problems = [problem for _, cell in sorted(cells.items()) for problem in cell[: self.samples]]
+        # The grid grows with the square of its side, so a long one is thinned evenly.
+        count = self.longest if self.longest <= INT64_DIGITS else _MOST_LENGTHS
+        lengths = np.linspace(1, self.longest, count).round().astype(int).tolist()
+        problems = _described(corpus, Problems.join([self._picked(a, b) for a, b in product(lengths, repeat=2)]))
         return [self._row(scenario, shots, problem) for scenario in self.scenarios for problem in problems]
+
+    def _picked(self, a_digits: int, b_digits: int) -> Problems:
+        """Test problems with these lengths. They are stored in a random order, which seed 0 keeps."""
+        cell = cell_of((a_digits, b_digits), _DATA_SEED)
+        order = list(range(cell.test_rows))
+        if self.seed:
+            random.Random(f"{self.seed} {a_digits} {b_digits}").shuffle(order)
+        return cell.at(np.array(order[: self.samples]))
 
     def _row(self, scenario: str, shots: Sequence[dict[str, Any]], problem: dict[str, Any]) -> dict[str, Any]:
         turns = []
@@ -112,6 +119,10 @@ def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
         | _asking([*examples, (question, answer)])
         for question, answer, known in turns[shots:]
     ]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def _asking(turns: Sequence[tuple[str, str]]) -> dict[str, Any]:

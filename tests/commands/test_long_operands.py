@@ -66,7 +66,7 @@ def test_training_on_long_operands(tmp_path, model):
 
 
 def test_probe_asks_long_questions_on_a_thinned_grid(tmp_path):
-    numeral_arith.probe(export=tmp_path / "q.jsonl", longest=2000, samples=1, scenarios=["direct"], separator=",")
+    numeral_arith.probe(export=tmp_path / "q.jsonl", longest=2000, samples=1, scenario="direct", separator=",")
     rows = [json.loads(line) for line in (tmp_path / "q.jsonl").read_text().splitlines()]
     assert len(rows) == 100 and len(rows[-1]["a"]) == 2000
     assert numeral_arith.score([row | {"prediction": row["reference"]} for row in rows])["exact_match_accuracy"] == 1

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import numeral_arith
-from numeral_arith.cli.options import option
+from numeral_arith.cli.options import Device, option
 from numeral_arith.cli.printing import FORMATS, elided, print_table
 
 _WIDEST_GRID = 20
@@ -18,7 +18,7 @@ _MISSING_SHOWN = 12
 
 
 def score(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or Inspect AI's .eval.")],
     operation: Annotated[str | None, Option(help="add, sub or mul, if the file has operands and does not say.")] = None,
     group_by: Annotated[str | None, option("group_by", "Compare the values of this column.")] = None,
     backwards: Annotated[bool, Option("--reversed", help="The answers are written units first.")] = False,
@@ -42,7 +42,9 @@ def score(
     problems: Annotated[
         Path | None, Option(help="The problems, if the replies have only an id such as custom_id.")
     ] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook, if several hold answers.")] = None,
+    sheet: Annotated[
+        str | None, Option(help="The sheet of a workbook or list of a JSON file, if several hold answers.")
+    ] = None,
     output_dir: Annotated[Path | None, option("output_dir", "Also write a page, figures and tables there.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
@@ -89,12 +91,13 @@ def probe(
     separator: Annotated[
         str, Option(help="Write operands in threes from the right, with this between: , for one.")
     ] = "",
-    seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+    seed: Annotated[int, Option(help="Picks among the test problems.")] = 0,
     no_chat: Annotated[bool, option("no_chat", "Leave out the model's chat template.")] = False,
     max_new_tokens: Annotated[
         int, option("max_new_tokens", "The longest answer. Raised where the true ones would not fit.")
     ] = 48,
     batch_size: Annotated[int, option("batch_size", "Questions at a time.")] = 16,
+    device: Device = None,
     test_file: Annotated[Path | None, option("test_file", "Ask your own problems instead.")] = None,
     tokenizer_only: Annotated[
         bool, option("tokenizer_only", "Show how numbers are split, and load no weights.")
@@ -112,12 +115,13 @@ def probe(
         longest=longest,
         samples=samples,
         shots=shots,
-        scenarios=scenario or (),
+        scenario=scenario or (),
         separator=separator,
         seed=seed,
-        chat=not no_chat,
+        no_chat=no_chat,
         max_new_tokens=max_new_tokens,
         batch_size=batch_size,
+        device=device,
         test_file=test_file,
         tokenizer_only=tokenizer_only,
         export=export,
@@ -138,9 +142,11 @@ def probe(
 
 
 def print_details(scores: Mapping[str, Any]) -> None:
-    """What `score` returns: the metrics of each group, and the breakdowns of all rows."""
+    """What `score` returns: the metrics and the breakdowns of each group."""
 
     def with_interval(own: Mapping[str, Any], metric: str, form: str) -> str:
+        if not own["rows"]:
+            return "?"
         interval = own["intervals"][metric]
         return form.format(own[metric]) + (f" ({form}-{form})".format(*interval) if interval else "")
 
@@ -170,12 +176,17 @@ def print_details(scores: Mapping[str, Any]) -> None:
             for row in scores["examples"]
         ]
     )
+    for label, own in (scores["groups"] or {"": scores}).items():
+        _print_breakdowns(own, label and f"{label}: ")
+
+
+def _print_breakdowns(scores: Mapping[str, Any], label: str) -> None:
     grid = {
         (cell["a_digits"], cell["b_digits"]): f"{100 * cell['exact_match_accuracy']:.0f}" for cell in scores["cells"]
     }
     a_lengths, b_lengths = (sorted({key[side] for key in grid}) for side in (0, 1))
     if 0 < len(b_lengths) <= _WIDEST_GRID:
-        print("\nExact match in % by the operands' digits")
+        print(f"\n{label}Exact match in % by the operands' digits")
         print_table([{"a \\ b": a} | {str(b): grid.get((a, b), "") for b in b_lengths} for a in a_lengths])
     for kind, key, title in (
         ("places", "place", "Digit right by place, from the units"),
@@ -183,11 +194,11 @@ def print_details(scores: Mapping[str, Any]) -> None:
     ):
         if scores[kind]:
             print(
-                f"\n{title}\n"
+                f"\n{label}{title}\n"
                 + textwrap.fill("  ".join(f"{row[key]}:{row['accuracy']:.0%}" for row in scores[kind]), 100)
             )
     if scores["patterns"]:
-        print("\nOperands longer than in training, as shares")
+        print(f"\n{label}Operands longer than in training, as shares")
         print_table([{name: row.get(name) for name in scores["patterns"][0]} for row in scores["patterns"]])
 
 
@@ -197,11 +208,16 @@ def _print_samples(scores: Mapping[str, Any]) -> None:
     print(
         f"\nEach row is a sample: {samples['problems']:,} problems have {each} each. The chance that one of k is right:"
     )
+    chances = {
+        label: own["samples"]["pass_at_k"]
+        for label, own in [*scores["groups"].items(), ("all rows", scores)]
+        if own["samples"]
+    }
+    sizes = sorted({k for own in chances.values() for k in own}, key=int)
     print_table(
         [
-            {"": label} | {f"pass@{k}": f"{own['samples']['pass_at_k'][k]:.2%}" for k in samples["pass_at_k"]}
-            for label, own in [*scores["groups"].items(), ("all rows", scores)]
-            if own["samples"] and own["samples"]["pass_at_k"].keys() >= samples["pass_at_k"].keys()
+            {"": label} | {f"pass@{k}": f"{own[k]:.2%}" if k in own else "" for k in sizes}
+            for label, own in chances.items()
         ]
     )
 

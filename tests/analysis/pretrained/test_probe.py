@@ -9,13 +9,22 @@ from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 import numeral_arith
 from numeral_arith import InputError
+from numeral_arith.analysis.pretrained import language_model
 from numeral_arith.analysis.pretrained.language_model import LanguageModel
+from numeral_arith.analysis.reports import score_page
+from numeral_arith.dataset_builder.corpus import Corpus
 
 SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
 
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small probe's time."""
+    monkeypatch.setattr(score_page, "score_figures", lambda scores: {})
 
 
 def character_model(folder, chat_template=None):
@@ -72,18 +81,19 @@ def test_batched_answers_are_those_of_plain_greedy_decoding(tmp_path, template):
         written = tokenizer.decode(ids[-6:]).split("<eos>")[0].strip()
         assert row["prediction"] == (written if template else written.split("\n")[0])
     assert len({row["prediction"] for row in rows}) > 5
-    assert {label: own["rows"] for label, own in found["scores"]["groups"].items()} == {
+    assert {label: sum(own["outcomes"].values()) for label, own in found["scores"]["groups"].items()} == {
         "direct": 8,
         "word": 8,
         "variant": 8,
     }
+    assert found["scores"]["outcomes"]["cut_off"] == sum(row["cut_off"] for row in rows) == 24 - found["scores"]["rows"]
     assert "one digit a token" in Path(found["page"]).read_text()
 
 
-def test_a_broken_probe_resumes_and_other_settings_are_refused(tmp_path, monkeypatch):
+def test_a_broken_probe_resumes_and_other_settings_are_refused(no_figures, tmp_path, monkeypatch):
     character_model(tmp_path / "model")
     options, asked, answer = (
-        SMALL | {"scenarios": ["direct"], "batch_size": 3, "output_dir": tmp_path / "out"},
+        SMALL | {"scenario": "direct", "batch_size": 3, "output_dir": tmp_path / "out"},
         [],
         LanguageModel.answer,
     )
@@ -97,7 +107,8 @@ def test_a_broken_probe_resumes_and_other_settings_are_refused(tmp_path, monkeyp
     monkeypatch.setattr(LanguageModel, "answer", fail_once)
     with pytest.raises(KeyboardInterrupt):
         numeral_arith.probe(tmp_path / "model", **options)
-    assert numeral_arith.probe(tmp_path / "model", **options)["scores"]["rows"] == 8 and asked == [3, 3, 3, 2]
+    numeral_arith.probe(tmp_path / "model", **options)
+    assert len(lines(tmp_path / "out/answers.jsonl")) == 8 and asked == [3, 3, 3, 2]
     with pytest.raises(InputError, match="shots was 0"):
         numeral_arith.probe(tmp_path / "model", **options, shots=1)
 
@@ -138,7 +149,8 @@ def test_a_models_config_cannot_choose_a_kernel_and_missing_weights_are_refused(
     character_model(tmp_path)
     config = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"attn_implementation": "a-kernel"}))
-    assert numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "out")["scores"]["rows"] == 24
+    numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "out")
+    assert len(lines(tmp_path / "out/answers.jsonl")) == 24
     (tmp_path / "config.json").write_text(json.dumps(config | {"n_layer": 2}))
     with pytest.raises(InputError, match=r"lack transformer\.h\.1"):
         numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "other")
@@ -147,14 +159,14 @@ def test_a_models_config_cannot_choose_a_kernel_and_missing_weights_are_refused(
 @pytest.mark.parametrize(
     ("ending", "written", "outcome"),
     [
-        ("{% if enable_thinking is false %}!{% endif %}", {"!": "3", "?": "<think>3"}, "a number"),
-        ("<think>", {">": "3"}, "no number"),
-        ("<think>", {">": "1</think>3"}, "a number"),
-        ("", {"?": "<think>3"}, "no number"),
+        ("{% if enable_thinking is false %}!{% endif %}", {"!": "3<eos>", "?": "<think>3"}, ("3", "wrong")),
+        ("<think>", {">": "3"}, (None, "cut_off")),
+        ("<think>", {">": "1</think>3<eos>"}, ("3", "wrong")),
+        ("", {"?": "<think>3<eos>"}, (None, "no_number")),
     ],
     ids=["asked not to think", "cut off", "finishes its thought", "thinks unasked"],
 )
-def test_a_thought_is_never_scored(tmp_path, monkeypatch, caplog, ending, written, outcome):
+def test_a_thought_is_never_scored(no_figures, tmp_path, monkeypatch, ending, written, outcome):
     _, tokenizer = character_model(tmp_path, "?" + ending)
     tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>"]})
     tokenizer.save_pretrained(tmp_path)
@@ -165,8 +177,7 @@ def test_a_thought_is_never_scored(tmp_path, monkeypatch, caplog, ending, writte
 
     monkeypatch.setattr(GPT2LMHeadModel, "generate", generate)
     scores = numeral_arith.probe(tmp_path, **SMALL, output_dir=tmp_path / "out")["scores"]
-    assert {row["prediction"] for row in scores["wrong_examples"]} == {"3" if outcome == "a number" else None}
-    assert ("inside a thought" in caplog.text) == (outcome == "no number")
+    assert {(row["prediction"], row["outcome"]) for row in scores["wrong_examples"]} == {outcome}
 
 
 def test_a_tokenizer_json_is_audited_by_itself(cli):
@@ -174,3 +185,43 @@ def test_a_tokenizer_json_is_audited_by_itself(cli):
     assert numeral_arith.probe("mine.json", tokenizer_only=True)["tokenizer"]["example"] == ["31", "415", "926", "535"]
     code, _, errors = cli("probe", "mine.json")
     assert code == 2 and "--tokenizer_only" in errors
+
+
+@pytest.mark.parametrize("change", ["weights", "prompts", "config", "decoding", "dtype"])
+def test_answers_are_kept_only_for_what_made_them(no_figures, tmp_path, monkeypatch, change):
+    monkeypatch.chdir(tmp_path)
+    model, tokenizer = character_model("model", "{{ messages[0].content }}")
+    options = SMALL | {"scenario": "direct", "device": "cpu"}
+    first = numeral_arith.probe("model", **options).folder
+    model.save_pretrained("model")
+    assert numeral_arith.probe("model", **options).folder == first
+    if change == "weights":
+        model.lm_head.weight.data *= -1
+    elif change == "prompts":
+        tokenizer.chat_template += "!"
+    elif change == "config":
+        model.config.activation_function = "relu"
+    elif change == "decoding":
+        model.generation_config.eos_token_id = 3
+    else:
+        monkeypatch.setattr(language_model, "load_weights", lambda *_: model.double())
+    model.save_pretrained("model")
+    tokenizer.save_pretrained("model")
+    assert numeral_arith.probe("model", **options).folder != first
+    with pytest.raises(InputError, match=f"{change} was"):
+        numeral_arith.probe("model", **options, output_dir=first)
+
+
+def test_a_seed_picks_among_the_test_problems(tmp_path):
+    corpus = Corpus("base10_mul_2p5_d3")
+    held_out, picks = set(corpus.problems("test").rows()), []
+    for seed in (0, 1, 100):
+        numeral_arith.probe(export=tmp_path / f"{seed}.jsonl", longest=3, seed=seed, scenario="word")
+        picks.append(frozenset((int(row["a"]), int(row["b"])) for row in lines(tmp_path / f"{seed}.jsonl")))
+    assert len(set(picks)) == 3 and all(len(own) == 90 and own <= held_out for own in picks)
+
+
+def test_an_unknown_device_is_refused(cli):
+    character_model("model")
+    code, _, errors = cli("probe", "model", "--device", "abacus")
+    assert code == 2 and "unknown device" in errors
