@@ -95,5 +95,5 @@ class UserModules:
 
 
 def is_installed(path: Path) -> bool:
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), Path(site.__file__).parent]
-    return "site-packages" in path.parts or any(map(path.is_relative_to, libraries))
+    libraries = [*site.getsitepackages(), site.getusersitepackages(), str(Path(site.__file__).parent)]
+    return "site-packages" in path.parts or any(path.is_relative_to(library) for library in libraries)

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,7 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
             return folder.results()
         if trainer and not folder.trained:
             model = _train(trainer, folder)
-            _on_first_rank(lambda: _save(model, trainer, mapping, corpus, settings, folder))
+            _on_first_rank(partial(_save, model, trainer, mapping, corpus, settings, folder))
         else:
             logger.info("%s has finished training, and only its scores are missing", folder.path)
             trainer, model = None, weights_of(folder).to(arguments.device)
