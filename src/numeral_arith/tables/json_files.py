@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, BinaryIO, TextIO
 
 import ijson
@@ -93,9 +94,11 @@ def _after_space(text: str, position: int) -> int:
 
 def _streamed(file: TextIO) -> Iterator[Any]:
     chunks = iter(lambda: file.read(_CHUNK).encode(), b"")
+    records = ijson.items(ijson.from_iter(chunks), "item")
     try:
-        for record in ijson.items(ijson.from_iter(chunks), "item"):
-            yield _DECODER.decode(json.dumps(record, default=float))
+        while some := list(islice(records, 64)):
+            # Written and read again, for its numbers to be text.
+            yield from _DECODER.decode(json.dumps(some, default=float))
     except (ijson.JSONError, ValueError, RecursionError) as error:
         raise InputError(
             f"it is not strict JSON, as a long list must be ({first_line(error)}); save JSON Lines"
