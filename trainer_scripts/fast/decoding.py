@@ -6,19 +6,16 @@ token, and a better guess at the rest, which is checked in turn. The true answer
 change the result. Checking goes on while it finishes most rows; what is left is decoded step by step. For a model that
 is mostly wrong, that is everything but a first sample.
 
-The check runs on packs that share prefixes. Stepwise batches hold rows of one length, so they need no padding or mask.
-A model that goes by place value shares no prefixes, since a digit's place depends on what follows it. With a window,
-long rows are not checked, and take their steps together whatever their lengths. Where `tree/` suits the model, it does
-both the checks and the steps.
+The check runs on packs that share prefixes, and `generate` takes the steps. A model that goes by place value shares no
+prefixes, since a digit's place depends on what follows it. With a window, long rows are not checked, and take their
+steps together whatever their lengths. Where `tree/` suits the model, it does both the checks and the steps.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
-from transformers import Cache, PreTrainedModel
+from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens, close_gaps
 from numeral_arith.dataset_builder.randomness import Ints
@@ -30,6 +27,7 @@ from numeral_arith.trainer_scripts.fast.tree.tree_model import LONGEST_ROW, Tree
 from numeral_arith.trainer_scripts.fast.tree.tree_steps import TreeSteps
 from numeral_arith.trainer_scripts.fast.window_steps import WindowSteps
 from numeral_arith.trainer_scripts.inference.batching import in_batches, rows_that_fit
+from numeral_arith.trainer_scripts.inference.decoding import generated
 from numeral_arith.trainer_scripts.inference.teacher_forcing import on_device
 from numeral_arith.trainer_scripts.models.families import PLACE_MODEL
 
@@ -42,29 +40,6 @@ _GPU_FACTOR = 64
 # With a window, a step's work does not grow with the row, so only memory limits a batch.
 _WINDOW_ACTIVATIONS = 2**23
 _LONGEST_CHECKED_WITH_WINDOW = 100
-
-
-class CachedSteps:
-    """Greedy steps with the stock cache."""
-
-    # Dropping finished rows copies the cache, so it waits until they are a quarter.
-    least_active_share = 0.75
-
-    def __init__(self, model: PreTrainedModel, forward: Forward) -> None:
-        self._model, self._forward = model, forward
-        # A model takes its cache back under the name that it gave it.
-        self._caches: dict[str, Cache] = {}
-
-    def next_tokens(self, ids: Tensor) -> Tensor:
-        """Given whole prompts at first, and then the tokens that it returned last."""
-        last = ids.shape[1] * torch.arange(1, len(ids) + 1, device=ids.device) - 1
-        output = self._forward(self._model, ids, last, use_cache=True, **self._caches)
-        self._caches = {name: value for name, value in output.items() if isinstance(value, Cache)}
-        return output.logits.argmax(dim=-1, keepdim=True)
-
-    def keep(self, rows: Tensor) -> None:
-        for cache in self._caches.values():
-            cache.batch_select_indices(rows)
 
 
 class CheckingDecoder:
@@ -114,12 +89,11 @@ class CheckingDecoder:
         elif self._by_window:
             size = self._size(_WINDOW_ACTIVATIONS, longest, tokens=longest, pairs=0, logits=1)
             in_batches(self._continue, left[np.argsort(self._limits[left])], size)
-        else:
-            settled = self._lengths[left]
-            for length in np.unique(settled):
-                alike = left[settled == length]
-                size = self._size(_STEP_ACTIVATIONS, length, self._limits[alike].max(), pairs=length**2, logits=1)
-                in_batches(self._continue, alike, size)
+        elif len(left):
+            outputs = generated(self._model, self._rows[left], self._limits[left], self._batch_size, self._count)
+            row, position = np.nonzero(outputs != GAP)
+            self._ids[left[row], self._rows.prompt_lengths[left[row]] + position] = outputs[row, position]
+            self._lengths[left] = self._rows.prompt_lengths[left] + np.bincount(row, minlength=len(left))
         positions = np.arange(self._ids.shape[1])
         self._ids[(positions < self._rows.prompt_lengths[:, None]) | (positions >= self._lengths[:, None])] = GAP
         return close_gaps(self._ids)[0]
@@ -186,10 +160,10 @@ class CheckingDecoder:
         ids[np.arange(settled.max()) >= padding[:, None]] = self._ids[indices][
             np.arange(self._ids.shape[1]) < settled[:, None]
         ]
-        steps: CachedSteps | TreeSteps | WindowSteps = CachedSteps(model, self._forward)
+        steps: TreeSteps | WindowSteps
         if self._tree_model:
             steps = TreeSteps(self._tree_model, self._limits[indices], padding)
-        elif self._by_window:
+        else:
             room = (self._limits[indices] - settled).max()
             steps = WindowSteps(model, int(settled.max() + room), on_device(padding, model))
         inputs, active = on_device(ids, model), np.ones(len(indices), bool)

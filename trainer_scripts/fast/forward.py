@@ -33,9 +33,7 @@ class Forward:
             if config.use_parallel_residual:
                 self._per_token.append(layers[0].get_submodule("mlp"))
 
-    def __call__(
-        self, model: nn.Module, input_ids: Tensor, wanted: Tensor, use_cache: bool = False, **inputs: Any
-    ) -> Any:
+    def __call__(self, model: nn.Module, input_ids: Tensor, wanted: Tensor, **inputs: Any) -> Any:
         """The output of `model`, which may be a wrapper, with one row of logits for each flat index in `wanted`."""
         with ExitStack() as hooks:
             if self._in_head:
@@ -44,7 +42,7 @@ class Forward:
             if 2 * self._stock.config.vocab_size < input_ids.numel():
                 for module in self._per_token:
                     _run_by_vocabulary(hooks, module, input_ids, self._stock.config.vocab_size)
-            output = model(input_ids=input_ids, use_cache=use_cache, **inputs)
+            output = model(input_ids=input_ids, use_cache=False, **inputs)
         if not self._in_head:
             output.logits = at(output.logits, wanted)
         return output

@@ -18,6 +18,8 @@ from numeral_arith.trainer_scripts.models.families import check_positions, has_s
 # An output may be this much longer than its prompt, or one token more than that longer than the true answer.
 SPARE_TOKENS = 2
 _BATCH_TOKENS = 2**14
+# Whatever is left out here, `generate` takes from the model.
+_GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Decoder:
         bar = tqdm(total=len(rows), desc="Decoding", leave=False, disable=not self.progress or None)
         with evaluating(self.model), bar:
             if not (self.shortcuts and has_shortcuts(self.model.config)):
-                return _generate(self.model, rows, limits, self.batch_size, bar.update)
+                return generated(self.model, rows, limits, self.batch_size, bar.update)
             from numeral_arith.trainer_scripts.fast.decoding import CheckingDecoder
 
             return CheckingDecoder(self.model, rows, limits, self.batch_size, bar.update).run()
@@ -50,7 +52,7 @@ class Decoder:
 
                     CheckingDecoder(self.model, rows, limits, len(rows), int).finish()
                 else:
-                    _generate(self.model, rows, limits, len(rows), int)
+                    generated(self.model, rows, limits, len(rows), int)
                 seconds.append(time.perf_counter() - start)
         return len(rows) / min(seconds)
 
@@ -65,7 +67,7 @@ def length_limits(rows: Rows) -> Ints:
     return np.maximum(2 * rows.prompt_lengths, rows.lengths + 1) + SPARE_TOKENS
 
 
-def _generate(
+def generated(
     model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
 ) -> Tokens:
     """A batch holds prompts of one length, since not every model takes padding."""
@@ -76,7 +78,7 @@ def _generate(
     def write(batch: Ints) -> None:
         length = rows.prompt_lengths[batch[0]]
         prompts = on_device(rows.ids[batch, :length], model).long()
-        options = GenerationConfig(max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
+        options = GenerationConfig(**_GREEDY, max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
         written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
         outputs[batch, : written.shape[1]] = written.cpu().numpy()
         count(len(batch))

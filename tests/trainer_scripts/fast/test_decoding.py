@@ -65,6 +65,7 @@ def test_untrained_models_and_outputs_that_never_stop(tmp_path, monkeypatch, fam
     rows = corpus.encode(corpus.problems("test", 30))
     expected = generated(model, rows)
     assert any(eos in output for output in expected) == stops
+    model.generation_config.update(do_sample=True, num_beams=2, repetition_penalty=2.0)
     assert_any_batch_gives(expected, model, rows, monkeypatch)
 
 

@@ -18,9 +18,9 @@ from tests.helpers import random_model
 FULL = "CUDA out of memory. Tried to allocate 2.00 GiB."
 
 
-@pytest.mark.parametrize("shortcuts", [True, False])
-@pytest.mark.parametrize("positions", ["rotary", "window"])
-def test_running_out_of_memory_changes_no_result(tmp_path, shortcuts, positions):
+@pytest.mark.parametrize(("positions", "shortcuts"), [("rotary", True), ("rotary", False), ("window", True)])
+def test_running_out_of_memory_changes_no_result(tmp_path, monkeypatch, shortcuts, positions):
+    monkeypatch.setattr(decoding, "_LONGEST_CHECKED_WITH_WINDOW", 0)
     corpus = resolve({"positions": positions, "longest": 2, "scale": 7}).corpus()
     model, rows = random_model("tiny-neox", corpus, tmp_path, scheme=positions), corpus.encode(corpus.problems("train"))
     expected, calls, refused = (Decoder(model, shortcuts)(rows), teacher_forced(model, rows)), [], []
@@ -50,7 +50,9 @@ def test_a_problem_that_cannot_fit_is_refused_and_other_errors_pass():
 def sizes_on_a_gpu(monkeypatch, model, rows):
     """Of the batches that check, and of those that take steps."""
     sizes = []
-    monkeypatch.setattr(decoding, "in_batches", lambda _, __, size: sizes.append(size))
+    for module in ("fast", "inference"):
+        name = f"numeral_arith.trainer_scripts.{module}.decoding.in_batches"
+        monkeypatch.setattr(name, lambda _, __, size: sizes.append(size))
     decoding.CheckingDecoder(model.to("meta"), rows, rows.lengths + 2, None, int).run()
     return sizes
 
