@@ -4,7 +4,6 @@ from typing import Any
 
 from numeral_arith.analysis.inside.accuracy import token_accuracy
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
-from numeral_arith.dataset_builder.configs import renamed
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
@@ -44,7 +43,7 @@ def study_row(study: Study, folder: RunFolder, task: str | None, device: str | N
 
     saved, limit = SavedModel.open(folder.path, task, device=device), min(scores["rows"], _EXTRA_ROWS)
     for name, changes in study.also_test_on.items():
-        corpus = saved.corpus_named(renamed(saved.corpus.config.name, changes))
+        corpus = saved.corpus_like(saved.corpus.config.with_changes(**changes))
         problems = corpus.problems(split, limit)
         marks = {} if split == "train" else saved.stored.training.marks(problems)
         table = predictions_table(saved.decode, corpus, without_seen(split, problems, marks))

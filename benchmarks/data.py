@@ -14,7 +14,8 @@ from rapidfuzz.distance import Levenshtein
 
 import numeral_arith
 from benchmarks.harness import Row, Side, isolated, rates
-from numeral_arith.dataset_builder.configs import PAPER_CONFIGS, CorpusConfig
+from numeral_arith.dataset_builder.config_names import PAPER_CONFIGS
+from numeral_arith.dataset_builder.description import described
 
 PREDICTIONS = 1_000_000
 
@@ -60,7 +61,7 @@ def build_with_datasets() -> Side:
 
     def work() -> None:
         for name in (name for name in PAPER_CONFIGS if name.endswith("2p19")):
-            tokenizer, operation = numeral_arith.load_tokenizer(name), CorpusConfig.parse(name).task
+            tokenizer, operation = numeral_arith.load_tokenizer(name), described(name).task
 
             def tokenize(batch: dict[str, list[str]], tokenizer: Any = tokenizer) -> dict[str, Any]:
                 prompts, answers = (tokenizer(batch[column])["input_ids"] for column in ("prompt", "completion"))

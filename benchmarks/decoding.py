@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 
 import numeral_arith
 from benchmarks.harness import WORK, Row, Side, isolated, rates
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.decoding import SPARE_TOKENS
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
@@ -43,13 +44,13 @@ def evaluate(name: str, repeats: int) -> Side:
 def predict(name: str, repeats: int) -> Side:
     """From text to text, loading the model each time."""
     corpus = SavedModel.open(WORK / name).corpus
-    prompts = corpus.prompts(corpus.problems("test", ROWS))
+    prompts = corpus.task.prompts(corpus.problems("test", ROWS))
     return rates(lambda: numeral_arith.predict(WORK / name, prompts), len(prompts), repeats)
 
 
 def generate(name: str, repeats: int) -> Side:
     saved, tokenizer = SavedModel.open(WORK / name), AutoTokenizer.from_pretrained(WORK / name)
-    table = pa.concat_tables(saved.corpus.tables(saved.corpus.problems("test", ROWS)))
+    table = pa.concat_tables(tables(saved.corpus, saved.corpus.problems("test", ROWS)))
     prompts, answers = table["prompt"].to_pylist(), table["answer"].to_pylist()
 
     @torch.inference_mode()

@@ -23,7 +23,8 @@ from transformers import (
 )
 
 from benchmarks.harness import Row, Side, isolated, rates
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.trainer_scripts.machine import default_device
 from numeral_arith.trainer_scripts.models.building import build_model
@@ -63,14 +64,14 @@ def _shared(name: str, repeats: int) -> dict[str, Any]:
 
 
 def _compact(name: str) -> Any:
-    return build_model(resolve({"model_name_or_path": name, "init": "scratch"}).model, Corpus(CONFIG).numerals)[0]
+    return build_model(resolve({"model_name_or_path": name, "init": "scratch"}).model, corpus_for(CONFIG).numerals)[0]
 
 
 def _dataset() -> tuple[Dataset, float]:
     """The training rows, and their mean length."""
-    corpus = Corpus(CONFIG)
+    corpus = corpus_for(CONFIG)
     problems = corpus.problems("train")
-    table = pa.concat_tables(corpus.tables(problems)).select(["input_ids", "labels"])
+    table = pa.concat_tables(tables(corpus, problems)).select(["input_ids", "labels"])
     return Dataset(table), float(corpus.encode(problems).lengths.mean())
 
 
@@ -96,7 +97,7 @@ def ours(name: str, compiled: bool, repeats: int) -> Side:
         _shared(name, repeats) | {"torch_compile": compiled},
     )
     model = _compact(name)
-    side = _timed(ArithmeticTrainer(model, Corpus(CONFIG), settings, training_arguments(settings)), name)
+    side = _timed(ArithmeticTrainer(model, corpus_for(CONFIG), settings, training_arguments(settings)), name)
     side.output = 6 * model.num_parameters() * _dataset()[1]
     return side
 
@@ -115,7 +116,7 @@ def padded(name: str, full_vocabulary: bool, compiled: bool, repeats: int) -> Si
         torch_compile=compiled,
         **_shared(name, repeats),
     )
-    collator = DataCollatorForSeq2Seq(build_tokenizer(Corpus(CONFIG).numerals))
+    collator = DataCollatorForSeq2Seq(build_tokenizer(corpus_for(CONFIG).numerals))
     return _timed(Trainer(model, arguments, collator, _batches_of_one_length(STEPS[name])), name)
 
 
@@ -136,7 +137,7 @@ def trl(name: str, length: int, repeats: int) -> Side:
         loss_type="nll",
         **_shared(name, repeats),
     )
-    tokenizer = build_tokenizer(Corpus(CONFIG).numerals)
+    tokenizer = build_tokenizer(corpus_for(CONFIG).numerals)
     trainer = SFTTrainer(_compact(name), arguments, train_dataset=dataset, processing_class=tokenizer)
     return _timed(trainer, name, packs * len(dataset) / len(trainer.train_dataset), f"packs of {length}")
 

@@ -7,8 +7,8 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from numeral_arith.dataset_builder.corpus import corpus_for
-from numeral_arith.dataset_builder.exports import export_named
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.exports import export_named, fingerprint_of, schema_of, tables
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 
 
@@ -38,13 +38,13 @@ class NumeralArith(datasets.ArrowBasedBuilder):
         if task:
             kwargs["config_name"] = self._corpus.config.name
         # Without a hash, the cache would serve rows that older code made.
-        kwargs.setdefault("hash", self._corpus.fingerprint)
+        kwargs.setdefault("hash", fingerprint_of(self._corpus))
         super().__init__(*args, **kwargs)
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(
             description="Arithmetic problems written in base 10, 100 or 1000 tokens.",
-            features=datasets.Features.from_arrow_schema(self._export(self._corpus.schema.empty_table()).schema),
+            features=datasets.Features.from_arrow_schema(self._export(schema_of(self._corpus).empty_table()).schema),
             license="apache-2.0",
         )
 
@@ -52,7 +52,7 @@ class NumeralArith(datasets.ArrowBasedBuilder):
         return [datasets.SplitGenerator(split, {"split": split}) for split in self._corpus.splits]
 
     def _generate_tables(self, split: str) -> Iterator[tuple[int, pa.Table]]:
-        yield from enumerate(map(self._export, self._corpus.tables(self._corpus.problems(split))))
+        yield from enumerate(map(self._export, tables(self._corpus, self._corpus.problems(split))))
 
 
 def load_corpus(

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from numeral_arith.dataset_builder.configs import FILE, CorpusConfig
+from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, symbols_in
 from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed, make_key
-from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
 from numeral_arith.dataset_builder.sources.problem_files import ProblemFile, read_problem_file
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.task import Task, as_prompt
@@ -25,29 +25,23 @@ _MOST_HELD_OUT = 10_000
 _NUMBER = re.compile("[0-9]+")
 
 
-def corpus_with_files(
-    name: str, seed: int, mix: TrainingMix, task: Task | None, paths: Mapping[str, str], wants_validation: bool
-) -> Corpus:
-    """`paths` has the file of some splits. With one for `train`, the missing ones are held out from its rows."""
-    files = {split: read_problem_file(path) for split, path in paths.items()}
-    if "train" not in files:
-        generated = Corpus(name, seed, mix, task)
-        given = {split: problems_for(generated, file) for split, file in files.items()}
-        return Corpus(name, seed, mix, task, given)
-    task, config = task or _task_in(files["train"]), CorpusConfig.parse(name)
-    given = {split: _as_written(file, task, config.numerals) for split, file in files.items()}
+def splits_of_files(data: DataSettings, task: Task | None, wants_validation: bool) -> tuple[Task, dict[str, Problems]]:
+    """For a run that trains on a file. The splits that have none are held out from its rows."""
+    files = {split: read_problem_file(path) for split, path in data.files.items()}
+    task = task or _task_in(files["train"])
+    given = {split: _as_written(file, task, data.numerals) for split, file in files.items()}
     missing = [split for split in ("test", *["validation"] * wants_validation) if split not in given]
     if task.name == FILE:
         task = replace(task, commutes=_commutes(given["train"]))
-    given |= _held_out(given, missing, seed, paths["train"], config.nomirror and task.commutes)
-    symbols = symbols_in(prompt for own in given.values() for prompt in _prompts(own))
-    return Corpus(name, seed, mix, task, given, symbols)
+    return task, given | _held_out(
+        given, missing, data.dataset_seed, files["train"].name, bool(data.nomirror and task.commutes)
+    )
 
 
 def problems_for(corpus: Corpus, file: ProblemFile) -> Problems:
     """A file's problems, for a model of `corpus`. Every row must be one that the model can read."""
     task = corpus.task
-    if corpus.config.task == FILE:
+    if corpus.config.task_name == FILE:
         problems = _as_written(file, task, corpus.config.numerals)
     else:
         texts = _texts(file, task)
@@ -55,17 +49,17 @@ def problems_for(corpus: Corpus, file: ProblemFile) -> Problems:
         answers = file.each(lambda index: _answer(file, index, task, rows[index]))
         problems = replace(Problems.of(rows, task.operand_count), answers=np.array(answers, object))
     # Only fixed widths and a file's own symbols can make a row unreadable.
-    if corpus.numerals.widths or not set(symbols_in(corpus.prompts(problems))) <= set(corpus.numerals.symbols):
+    if corpus.numerals.widths or not set(symbols_in(corpus.task.prompts(problems))) <= set(corpus.numerals.symbols):
         file.each(lambda index: corpus.encode(problems[index : index + 1]))
     return problems
 
 
 def typed_problems(corpus: Corpus, texts: list[str]) -> Problems:
     """Problems to answer. Where we do not know an answer, 0 stands in for it."""
-    if corpus.config.task != FILE:
+    if corpus.config.task_name != FILE:
         problems = parse_problems(texts, corpus.task)
         if corpus.task.solve:
-            return corpus.solved(problems)
+            return corpus.task.solved(problems)
         return replace(problems, answers=np.full(len(texts), "0", object))
     prompts = []
     for text in texts:

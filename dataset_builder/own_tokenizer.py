@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tokenizers import Tokenizer, decoders
 
-from numeral_arith.dataset_builder.configs import FILE
+from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.digit_rules import rule_tokenizer
 from numeral_arith.dataset_builder.numerals.numerals import EOS, PAD, UNKNOWN
@@ -61,9 +61,9 @@ def _steady(original: Tokenizer) -> tuple[Tokenizer, str | None]:
 
 def _example_rows(corpus: Corpus) -> list[tuple[str, str]]:
     """Prompts and answers in each form that the corpus has. Only the first form gets every number."""
-    if corpus.config.task == FILE:
+    if corpus.config.task_name == FILE:
         parts = corpus.given.values()
-        forms = sorted({form_of(prompt) for part in parts for prompt in corpus.prompts(part)})
+        forms = sorted({form_of(prompt) for part in parts for prompt in corpus.task.prompts(part)})
         is_signed = any(answer.startswith("-") for part in parts if part.answers is not None for answer in part.answers)
     else:
         forms, is_signed = [corpus.task.write(["0"] * corpus.task.operand_count)], corpus.task.may_be_negative
@@ -95,4 +95,4 @@ def _tried(corpus: Corpus, numerals: TokenizerNumerals) -> Corpus:
     for prompt, answer, found in zip(prompts, answers, read, strict=True):
         if found != answer:
             raise InputError(f"{numerals.name} does not give back the answer of {shortened(prompt + answer)!r}")
-    return corpus.with_numerals(numerals)
+    return replace(corpus, numerals=numerals)

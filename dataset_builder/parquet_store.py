@@ -12,12 +12,15 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm.auto import tqdm
 
-from numeral_arith.dataset_builder.corpus import Corpus, count_mirrors
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.exports import fingerprint_of, schema_of, tables
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.randomness import hashed
 from numeral_arith.files import replacing
 
 _SMALLEST_SHARED_SCALE = 13
@@ -39,7 +42,7 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
     """Write the files that `known` (path to SHA-256) does not vouch for. Return the configs and every file's hash."""
     hashes: dict[str, str] = {}
     stored = {}
-    by_family = sorted(corpora, key=lambda corpus: (corpus.config.family, corpus.config.scale))
+    by_family = sorted(corpora, key=lambda corpus: (corpus.config.family, corpus.config.log_rows))
     with (
         tqdm(total=len(corpora), desc="Building", unit="config", disable=None) as progress,
         ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as pool,
@@ -49,7 +52,7 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
             largest = family[-1]
             splits = {split: largest.problems(split) for split in largest.splits}
             for corpus in family:
-                own = splits | {"train": splits["train"][: corpus.config.train_rows]}
+                own = splits | {"train": splits["train"][: corpus.train_rows]}
                 shards = {split: _shards(corpus, split, problems) for split, problems in own.items()}
                 jobs = {
                     path: pool.submit(_ensure, folder / path, known.get(path), corpus, problems)
@@ -70,8 +73,13 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
     return [stored[corpus.config.name] for corpus in corpora], hashes
 
 
+def count_mirrors(test: Problems, train: Problems) -> int:
+    """How many test problems have their operands in `train` in reverse order, as far as a 64-bit hash tells."""
+    return int(np.isin(hashed(0, *test.operands[::-1]), hashed(0, *train.operands)).sum())
+
+
 def _shards(corpus: Corpus, split: str, problems: Problems) -> dict[str, Problems]:
-    stem = f"data/{corpus.config.family}/seed{corpus.seed}-{corpus.fingerprint[:8]}/{split}"
+    stem = f"data/{corpus.config.family}/seed{corpus.config.dataset_seed}-{fingerprint_of(corpus)[:8]}/{split}"
     if split != "train":
         return {f"{stem}.parquet": problems}
     cuts = [0, *(2**scale for scale in range(_SMALLEST_SHARED_SCALE, len(problems).bit_length() - 1)), len(problems)]
@@ -83,8 +91,8 @@ def _ensure(path: Path, expected: str | None, corpus: Corpus, problems: Problems
         return expected
     # Operands and answers hardly repeat, so a dictionary would only slow their columns down.
     repetitive = ["a_digits", "b_digits", "input_ids.list.element", "labels.list.element"]
-    with replacing(path) as scratch, pq.ParquetWriter(scratch, corpus.schema, use_dictionary=repetitive) as writer:
-        for table in corpus.tables(problems):
+    with replacing(path) as scratch, pq.ParquetWriter(scratch, schema_of(corpus), use_dictionary=repetitive) as writer:
+        for table in tables(corpus, problems):
             writer.write_table(table)
     return _sha256(path)
 

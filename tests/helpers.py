@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, LlamaConfig, TrainerCallback
 
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.models.shapes import model_config
@@ -93,7 +93,7 @@ def model_source(family, folder):
 
 
 def random_model(family, corpus, folder, positions=0, scheme=None, **settings):
-    corpus = Corpus(corpus) if isinstance(corpus, str) else corpus
+    corpus = corpus_for(corpus) if isinstance(corpus, str) else corpus
     settings = {
         "model_name_or_path": model_source(family, folder),
         "init": "scratch",

@@ -11,6 +11,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, BertConfig
 
 import numeral_arith
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.tasks.catalog import EXAMPLES
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
@@ -81,15 +82,17 @@ def test_the_contract_covers_every_built_in_task():
 def test_splits_answers_tokens_and_tokenizer(tmp_path, task, source):
     values = settings_for(task, source, tmp_path)
     corpus = resolve(values).corpus()
-    splits = {split: corpus.prompts(corpus.problems(split, 32)) for split in dict.fromkeys(["train", *corpus.splits])}
+    splits = {
+        split: corpus.task.prompts(corpus.problems(split, 32)) for split in dict.fromkeys(["train", *corpus.splits])
+    }
     everything = [prompt for prompts in splits.values() for prompt in set(prompts)]
     assert len(set(everything)) == len(everything) and all(splits.values())
-    assert all(corpus.prompts(corpus.problems(split, 5)) == prompts[:5] for split, prompts in splits.items())
+    assert all(corpus.task.prompts(corpus.problems(split, 5)) == prompts[:5] for split, prompts in splits.items())
 
     for numerals in FORMATS:
         corpus = resolve(values, numerals).corpus()
         problems, tokenizer = corpus.problems("test", 6), build_tokenizer(corpus.numerals)
-        rows, table = corpus.encode(problems), next(corpus.tables(problems)).to_pylist()
+        rows, table = corpus.encode(problems), next(tables(corpus, problems)).to_pylist()
         operands = [
             map(int, "".join(c if c.isascii() and c.isdigit() else " " for c in text).split())
             for text in splits["test"][:6]

@@ -12,7 +12,8 @@ from safetensors.torch import load_file
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
 from numeral_arith.trainer_scripts.sweeps.studies import load_study
@@ -44,9 +45,9 @@ def test_a_study_keeps_its_folder_names(name):
 
 @pytest.mark.parametrize("name", PINS["rows"])
 def test_a_config_keeps_its_rows(name):
-    corpus = Corpus(name, 3)
+    corpus = corpus_for(name, 3)
     splits = dict.fromkeys(["train", *corpus.splits])
-    tables = [table.to_pydict() for split in splits for table in corpus.tables(corpus.problems(split, 700))]
+    tables = [table.to_pydict() for split in splits for table in tables(corpus, corpus.problems(split, 700))]
     assert digest(tables) == PINS["rows"][name]
 
 

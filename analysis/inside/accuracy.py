@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from numeral_arith.analysis.inside.subtasks import AnswerLabels, chain_lengths
-from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.numerals.rows import GAP
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.columns import OnPaper
@@ -106,9 +106,9 @@ def _integers(texts: pa.ChunkedArray) -> np.ndarray:
     return Problems.of([[int(text)] for text in texts.to_pylist()], 1).a
 
 
-def overlap(config: CorpusConfig) -> list[dict[str, Any]]:
+def overlap(config: DataSettings) -> list[dict[str, Any]]:
     """The answer places that each partial product covers (Fig. 4 of the multiplication paper). Empty for others."""
-    if config.task != "mul":
+    if config.task_name != "mul":
         return []
     a_width, b_width = config.numerals.widths or (config.longest, config.longest)
     size = config.numerals.token_digits

@@ -83,7 +83,7 @@ def dissect(
         split = "test"
     asked = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     knows_answers = asked.answers is None or (corpus.task.solve and asked.prompts is None)
-    asked = corpus.solved(replace(asked, answers=None)) if knows_answers else _as_answered(saved, asked)
+    asked = corpus.task.solved(replace(asked, answers=None)) if knows_answers else _as_answered(saved, asked)
     _check_length(corpus, asked, "an example has")
     sample = saved.stored.problems(split, max_eval_samples)
 
@@ -97,7 +97,7 @@ def dissect(
     examples = asked if len(asked) else alike[:_EXAMPLES]
     for index, row in enumerate(saved.table(examples).to_pylist()):
         rows = corpus.encode(examples[index : index + 1])
-        prompt = re.sub("(=|(?<=[0-9])[-+*])", r" \1 ", corpus.prompts(examples[index : index + 1])[0])
+        prompt = re.sub("(=|(?<=[0-9])[-+*])", r" \1 ", corpus.task.prompts(examples[index : index + 1])[0])
         title = f"{prompt}{row['answer']}"
         title += "" if row["exact_match"] else f" (the model says {row['prediction'] or 'no number'})"
         names = [corpus.numerals.vocabulary[token] for token in rows.ids[0]]

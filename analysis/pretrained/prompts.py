@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import INT64_DIGITS, MAX_DIGITS
+from numeral_arith.dataset_builder.exports import columns_of
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.length_grid import TEST_PER_CELL
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
@@ -58,7 +60,7 @@ class Questions:
 
     def rows(self) -> list[dict[str, Any]]:
         """Each question as chat `messages`, and as a `prompt` for a model that only continues text."""
-        corpus = Corpus(f"base10_{self.operation}_2p5_d{self.longest}", _DATA_SEED)
+        corpus = corpus_for(f"base10_{self.operation}_2p5_d{self.longest}", _DATA_SEED)
         shots = _described(corpus, corpus.problems("train", _MAX_SHOTS))[: self.shots]
         # The grid grows with the square of its side, so a long one is thinned evenly.
         count = self.longest if self.longest <= INT64_DIGITS else _MOST_LENGTHS
@@ -137,4 +139,4 @@ def _asking(turns: Sequence[tuple[str, str]]) -> dict[str, Any]:
 
 
 def _described(corpus: Corpus, problems: Problems) -> list[dict[str, Any]]:
-    return list(pa.table(corpus.columns(problems)).to_pylist())
+    return list(pa.table(columns_of(problems, corpus.task)).to_pylist())

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numeral_arith.analysis.reports.runs import Run
 from numeral_arith.analysis.reports.style import BASE_COLOURS, finished, panels
 from numeral_arith.analysis.reports.words import corpus_words
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 
 ROWS = 2**13
 _PANELS = 4
@@ -18,12 +18,12 @@ _PANELS = 4
 
 def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any]]] | None:
     """A panel for each built-in corpus, from the first ROWS of its largest training set."""
-    runs = [run for run in runs if not (run.settings["task"] or run.settings["train_file"] or run.encoding.splitter)]
+    runs = [run for run in runs if not (run.config.runs_users_code or run.config.train_file or run.encoding.splitter)]
     if not runs:
         return None
     corpora: dict[str, dict[int, Run]] = {}
     for run in sorted(
-        runs, key=lambda run: (run.config.numerals.left, run.config.numerals.reverse, run.config.scale or 0)
+        runs, key=lambda run: (run.config.numerals.left, run.config.numerals.reverse, run.config.log_rows or 0)
     ):
         corpora.setdefault(run.config.family.split("_", 1)[1], {})[run.config.numerals.base] = run
     shown = sorted(corpora, key=lambda name: -len(corpora[name]))[:_PANELS]
@@ -31,8 +31,8 @@ def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any
     rows = []
     for axis, name in zip(axes[0], shown, strict=True):
         for base, run in sorted(corpora[name].items()):
-            corpus = Corpus(
-                run.config.name, run.settings["dataset_seed"], run.folder.run_settings().multiplication.mix()
+            corpus = corpus_for(
+                run.config.name, run.config.dataset_seed, mix=run.folder.run_settings().multiplication.mix()
             )
             answers = corpus.encode(corpus.problems("train", corpus.rows_at_once(ROWS))).answers
             size = run.config.numerals.numeric_ids

@@ -98,7 +98,7 @@ def _gaps(series: Series, encoding: Encoding, first: Encoding, metric: str) -> G
     for group in series.groups:
         own, others = (_log_odds(group, one, metric) for one in (encoding, first))
         if paired := [own[seed] - others[seed] for seed in own if seed in others]:
-            gaps[group.first.config.scale or 0] = paired
+            gaps[group.first.config.log_rows or 0] = paired
     return gaps
 
 

@@ -13,7 +13,7 @@ from numeral_arith.analysis.reports.dissection_figures import heads_figure, plac
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.words import SUBTASKS, corpus_words, seed_words
 from numeral_arith.analysis.results import Dissection, Table
-from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.files import claim
 
 MARKER = ".numeral-arith-dissect"
@@ -31,7 +31,7 @@ class AttentionView:
 @dataclass(frozen=True)
 class Findings:
     name: str
-    config: CorpusConfig
+    config: DataSettings
     split: str
     rows: int
     # The average comes first.

@@ -9,7 +9,6 @@ from numeral_arith.analysis.reports.length_curves import draw_curves
 from numeral_arith.analysis.reports.style import colour_bar, finished, length_map, panels
 from numeral_arith.analysis.reports.words import corpus_words, seed_words
 from numeral_arith.analysis.results import Table
-from numeral_arith.dataset_builder.configs import CorpusConfig
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 
 
@@ -18,7 +17,7 @@ def score_figures(folder: RunFolder, split: str, cells: Table, lengths: Table) -
     figures = {}
     if lengths:
         curve: dict[int, Any] = {row["digits"]: [row["exact_match_accuracy"]] for row in lengths}
-        title = corpus_words(CorpusConfig.parse(folder.results()["dataset_config"]))
+        title = corpus_words(folder.run_settings().data)
         figures["length-curves"] = draw_curves({"": {"this model": curve}}, [folder.longest()], {}, title)
     side = max(3.4, 0.3 * len({cell["a_digits"] for cell in cells}))
     figure, axes = panels(1, 1, side + 1, side)

@@ -9,13 +9,13 @@ from typing import Any
 
 from numeral_arith.analysis.reports.encodings import Encoding
 from numeral_arith.analysis.reports.words import corpus_words, phrase, seed_words
-from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError
 from numeral_arith.tables.names import column_named, key
 from numeral_arith.tables.reading import read_blocks
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs
-from numeral_arith.trainer_scripts.settings.groups import FILE_SETTINGS, SHAPE
+from numeral_arith.trainer_scripts.settings.groups import SHAPE
 
 # Traits whose values speak for themselves.
 _NAMES = ("model", "start")
@@ -25,7 +25,7 @@ _NAMES = ("model", "start")
 class Run:
     name: str
     folder: RunFolder
-    config: CorpusConfig
+    config: DataSettings
     settings: dict[str, Any]
     results: dict[str, Any]
     task: Task
@@ -107,9 +107,7 @@ def load_runs(source: Path) -> list[Run]:
     for folder in find_runs(root) if source.is_dir() else _listed_in(source):
         results = folder.results()
         name = root.resolve().name if folder.path == root else folder.path.relative_to(root).as_posix()
-        runs.append(
-            Run(name, folder, CorpusConfig.parse(results["dataset_config"]), folder.settings(), results, folder.task())
-        )
+        runs.append(Run(name, folder, folder.run_settings().data, folder.settings(), results, folder.task()))
     if not runs:
         raise InputError(f"{source} holds no finished run; `numeral-arith demo` or `train` makes one")
     return sorted(runs, key=lambda run: (_natural(run.config.name), _natural(run.name)))
@@ -151,7 +149,7 @@ def arrange(runs: Sequence[Run]) -> list[Series]:
 
 def _traits(run: Run, *without: str) -> dict[str, Any]:
     """What a run has in common with its series. A stream has no size, so it keeps its whole name."""
-    name = run.config.name if run.config.scale is None else run.config.family
+    name = run.config.name if run.config.log_rows is None else run.config.family
     named = {
         "corpus": name.split("_", 1)[1],
         "model": Path(run.settings["model_name_or_path"]).name,
@@ -161,7 +159,7 @@ def _traits(run: Run, *without: str) -> dict[str, Any]:
     hashes = run.settings["content_hashes"] or {}
     named |= {name: Path(run.settings[name]).name for name in FILE_SETTINGS if name in hashes}
     named |= {f"{name} version": value[:6] for name, value in hashes.items() if name != "tokenizer_name"}
-    left_out = ("dataset_config", "seed", "task", "content_hashes", *FILE_SETTINGS, *without)
+    left_out = ("dataset_config", "seed", "task", "content_hashes", *NAME_PARTS, *FILE_SETTINGS, *without)
     left_out += ("digit_rule", "tokenizer_name", "number_embedding")
     return named | {name: value for name, value in run.settings.items() if name not in left_out}
 
@@ -189,11 +187,11 @@ def _words(corpus: str, details: Mapping[str, Any]) -> str:
 
 def _groups(family: Sequence[Run], details: Mapping[str, Any]) -> list[Group]:
     groups: dict[int | None, Group] = {}
-    for run in sorted(family, key=lambda run: (run.config.scale or 0, run.encoding)):
+    for run in sorted(family, key=lambda run: (run.config.log_rows or 0, run.encoding)):
         names = _label(run.config.name.split("_", 1)[1], details), _words(corpus_words(run.config), details)
         scored = run.results["metrics"]
         group = groups.setdefault(
-            run.config.scale, Group(*names, "test" if "test" in scored else next(iter(scored)), {})
+            run.config.log_rows, Group(*names, "test" if "test" in scored else next(iter(scored)), {})
         )
         group.by_encoding.setdefault(run.encoding, []).append(run)
     return list(groups.values())

@@ -29,7 +29,7 @@ def scaling_figure(
         axis = axes[index // columns * len(metrics) + line, index % columns]
         for encoding, split in product(one.encodings, dict.fromkeys([one.groups[0].split, *["train"] * with_train])):
             groups = [group for group in one.groups if encoding in group.by_encoding]
-            scales = [group.first.config.scale for group in groups]
+            scales = [group.first.config.log_rows for group in groups]
             values = [group.values(encoding, metric, split) for group in groups]
             style = {"ls": "--", "mfc": "white"} if with_train and split == "train" else {}
             label = str(encoding) + f", {split} problems" * with_train
@@ -39,7 +39,7 @@ def scaling_figure(
                 | spread(own)
                 for scale, own in zip(scales, values, strict=True)
             ]
-        scales = [group.first.config.scale for group in one.groups]
+        scales = [group.first.config.log_rows for group in one.groups]
         axis.set_xticks(scales, [f"{2 ** (scale or 0):,}" for scale in scales], rotation=45 * (len(scales) > 4))
         axis.set(xlabel="Training problems", ylabel=title)
         if not metric.endswith("error"):

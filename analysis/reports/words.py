@@ -6,7 +6,8 @@ from numbers import Real
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from numeral_arith.dataset_builder.configs import FILE, CorpusConfig
+from numeral_arith.dataset_builder.config_names import FILE
+from numeral_arith.dataset_builder.description import NAME_PARTS, DataSettings, described
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
 from numeral_arith.dataset_builder.tasks.user_functions import PREFIX
 from numeral_arith.hub_cards.cards import split_words
@@ -81,7 +82,7 @@ _TICKS: dict[str, Callable[[str], str]] = {
     "scale": lambda text: f"{2 ** int(text):,}" if text.isdecimal() else "always new",
     "widths": lambda text: text.replace("x", " x "),
     "model_name_or_path": lambda text: PurePath(text).name,
-    "dataset_config": lambda text: f"base {(config := CorpusConfig.parse(text)).numerals.base}, {corpus_words(config)}",
+    "dataset_config": lambda text: f"base {(config := described(text)).numerals.base}, {corpus_words(config)}",
     "task": lambda text: task_words(text),
 }
 _SHARES = ("exact_match", "normalized_edit_similarity", "accuracy", "undefined_rate")
@@ -129,26 +130,16 @@ def task_words(task: str) -> str:
     return built_in(task).noun if is_built_in(task) else task.rpartition(":")[2].removeprefix(PREFIX)
 
 
-def corpus_words(config: CorpusConfig, with_size: bool = True) -> str:
+def corpus_words(config: DataSettings, with_size: bool = True) -> str:
     """All of a config name but its base.
 
-    >>> corpus_words(CorpusConfig.parse("base10_add_2p13_d5_rev"))
+    >>> corpus_words(described("base10_add_2p13_d5_rev"))
     'addition, up to 5 digits, reversed answer, 8,192 training problems'
     """
-    numerals, widths = config.numerals, config.numerals.widths
-    parts = {
-        "task": config.task,
-        "longest": not widths and config.task != FILE and config.longest,
-        "widths": widths and "x".join(map(str, widths)),
-        "mask": config.mask,
-        "simple": config.simple_percent,
-        "nomirror": config.nomirror,
-        **{
-            name: getattr(numerals, name)
-            for name in ("left", "pad_operands", "reverse_operands", "reverse", "scratchpad")
-        },
-        "scale": "stream" if config.is_stream else with_size and config.scale is not None and str(config.scale),
-    }
+    parts = {"task": config.task_name} | {name: getattr(config, name) for name in NAME_PARTS}
+    parts["longest"] = not config.widths and config.task_name != FILE and config.longest
+    del parts["base"], parts["scale"]
+    parts["scale"] = (config.is_stream or (with_size and config.log_rows is not None)) and str(config.log_rows)
     return ", ".join(phrase(name, value) for name, value in parts.items() if value)
 
 

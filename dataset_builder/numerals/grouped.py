@@ -20,7 +20,7 @@ from numeral_arith.dataset_builder.numerals.numerals import END_OF_STEP, EOS, SY
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens, close_gaps
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.task import Task
-from numeral_arith.errors import InputError, shortened, unknown
+from numeral_arith.errors import InputError, shortened
 
 BASES = (10, 100, 1000)
 _PIECES = re.compile("[0-9]+|[^0-9]")
@@ -52,10 +52,6 @@ class NumeralFormat(Numerals):
     pad_operands: bool = False
     scratchpad: bool = False
 
-    def __post_init__(self) -> None:
-        if self.base not in BASES:
-            raise unknown("base", str(self.base), map(str, BASES))
-
     @property
     def token_digits(self) -> int:
         return len(str(self.base)) - 1
@@ -83,6 +79,12 @@ class NumeralFormat(Numerals):
 
     def id_of(self, symbol: str) -> int:
         return self._ids[symbol]
+
+    def encode(self, problems: Problems, task: Task) -> Rows:
+        if not (self.is_simple and task.is_done_in_columns(problems)):
+            return super().encode(problems, task)
+        self.check_fits(problems)
+        return self.encode_columns(problems, task)
 
     def encode_texts(self, prompts: Iterable[str], answers: Iterable[str], answer_width: int = 0) -> Rows:
         """

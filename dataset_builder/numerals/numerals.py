@@ -1,5 +1,6 @@
 """What every way of writing numbers as tokens offers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,6 +15,7 @@ from numeral_arith.dataset_builder.numerals.rows import ANSWER, STEP, Rows, Toke
 from numeral_arith.dataset_builder.numerals.token_text import digits_of
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, shortened
 
 EOS, PAD, UNKNOWN = "<eos>", "<pad>", "<unk>"
@@ -39,6 +41,10 @@ class Numerals(ABC):
     scratchpad: bool = False
 
     @property
+    def token_digits(self) -> int:
+        return 1
+
+    @property
     @abstractmethod
     def vocabulary(self) -> tuple[str, ...]:
         """Every token's name, by id."""
@@ -52,6 +58,33 @@ class Numerals(ABC):
     @abstractmethod
     def encode_texts(self, prompts: Iterable[str], answers: Iterable[str], answer_width: int = 0) -> Rows:
         """Write prompts and their decimal answers as tokens."""
+
+    def encode(self, problems: Problems, task: Task) -> Rows:
+        """The one way from problems to tokens, for training, testing and `predict` alike."""
+        answer_width = task.on_paper.answer_width(*self.widths) if task.on_paper and self.widths else 0
+        return self.encode_texts(self.prompts(problems, task), self._outputs(problems, task), answer_width)
+
+    def prompts(self, problems: Problems, task: Task) -> list[str]:
+        """With their operands padded."""
+        if problems.prompts is None:
+            self.check_fits(problems)
+            return [task.write(self._padded_operands(row)) for row in problems.rows()]
+        return list(map(_padded_alike, problems.prompts) if self.pad_operands else problems.prompts)
+
+    def _padded_operands(self, operands: Iterable[int]) -> list[str]:
+        texts = list(map(str, operands))
+        if self.widths:
+            return list(map(self.padded, texts, self.widths))
+        return [text.zfill(max(map(len, texts))) for text in texts] if self.pad_operands else texts
+
+    def _outputs(self, problems: Problems, task: Task) -> list[str]:
+        """Each answer, after any steps."""
+        answers: list[str] = task.answers(problems).to_pylist()
+        for index, row in enumerate(problems.rows() if self.scratchpad and task.steps else ()):
+            steps = task.worked(self._padded_operands(row), self.token_digits)
+            steps[-1][-1] = answers[index]
+            answers[index] = END_OF_STEP.join(map(WITHIN_STEP.join, steps))
+        return answers
 
     @abstractmethod
     def for_tokenizer(self, prompt: str) -> str:
@@ -117,3 +150,12 @@ class Numerals(ABC):
         roles = np.where(rows.is_answer, written, np.cumsum(from_start == 0, axis=1) - 1)
         is_reversed = np.where(rows.is_answer, self.reverse, self.reverse_operands)
         return np.where(numeric, roles, -1), np.where(is_reversed, from_start, from_end)
+
+
+def _padded_alike(prompt: str) -> str:
+    """
+    >>> _padded_alike("7+123=")
+    '007+123='
+    """
+    width = max(map(len, re.findall("[0-9]+", prompt)), default=0)
+    return re.sub("[0-9]+", lambda number: number[0].zfill(width), prompt)

@@ -4,17 +4,16 @@ A number that is followed by an operator or `=` is an operand; so is, if there a
 Any other number is an answer.
 """
 
-from dataclasses import replace
-
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from numeral_arith.dataset_builder.configs import CorpusConfig
-from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, symbols_of
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.description import described
+from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.numerals.numerals import EOS, PAD, UNKNOWN, Numerals
 from numeral_arith.dataset_builder.numerals.real_tokenizer import OUR_SPECIAL, TokenizerNumerals
 from numeral_arith.dataset_builder.tasks.task import SPACE
-from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 
 _IN_OPERAND = r"(?=[0-9]*\s*[-+*=])"
 
@@ -82,6 +81,4 @@ def load_tokenizer(config: str, *, task: TaskName | None = None) -> PreTrainedTo
     >>> load_tokenizer("base1000_mul_2p19")("1234*5=")["input_ids"]
     [1, 234, 1002, 5, 1003]
     """
-    parsed = CorpusConfig.parse(config)
-    own = task_named(task) if task else parsed.built_in_task()
-    return build_tokenizer(replace(parsed.numerals, symbols=symbols_of(own)))
+    return build_tokenizer(corpus_for(described(config, scale="stream").name, task=task).numerals)

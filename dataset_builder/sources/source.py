@@ -29,26 +29,24 @@ class GivenProblems:
     """Splits from files or from a run folder. Any others come from `rest`."""
 
     def __init__(self, splits: Mapping[str, Problems], rest: Source | None) -> None:
-        self._splits, self._rest = splits, rest
+        self.splits, self._rest = splits, rest
 
     @property
     def capacity(self) -> int:
-        return self._rest.capacity if self._rest else len(self._splits.get("train", ()))
+        return self._rest.capacity if self._rest else len(self.splits.get("train", ()))
 
     @property
     def held_out_splits(self) -> list[str]:
-        names = [*(self._rest.held_out_splits if self._rest else ()), *self._splits]
+        names = [*(self._rest.held_out_splits if self._rest else ()), *self.splits]
         return [name for name in dict.fromkeys(names) if name != "train"]
 
     def held_out(self, split: str, limit: int | None = None) -> Problems:
         return (
-            self._rest.held_out(split, limit)
-            if self._rest and split not in self._splits
-            else self._splits[split][:limit]
+            self._rest.held_out(split, limit) if self._rest and split not in self.splits else self.splits[split][:limit]
         )
 
     def train(self, rows: int) -> Problems:
-        return self._rest.train(rows) if self._rest and "train" not in self._splits else self._splits["train"][:rows]
+        return self._rest.train(rows) if self._rest and "train" not in self.splits else self.splits["train"][:rows]
 
     def stream(self, start: int, stop: int) -> Problems:
         assert self._rest is not None

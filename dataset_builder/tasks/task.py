@@ -4,9 +4,14 @@ import numbers
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
+import numpy as np
+import pyarrow as pa
+
+from numeral_arith.dataset_builder.digits import to_decimals
+from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.columns import OnPaper
 from numeral_arith.errors import InputError, first_line, shortened
 
@@ -53,6 +58,30 @@ class Task:
     def write(self, operands: Sequence[int | str]) -> str:
         pieces = (self.prompt or "").split("{}")
         return "".join(f"{piece}{operand}" for piece, operand in zip(pieces, [*operands, ""], strict=True))
+
+    def prompts(self, problems: Problems) -> list[str]:
+        """As a person writes them, without padding."""
+        return list(map(self.write, problems.rows()) if problems.prompts is None else problems.prompts)
+
+    def answers(self, problems: Problems) -> pa.StringArray:
+        if self.on_paper and self.is_done_in_columns(problems):
+            return to_decimals(*self.on_paper.apply(problems.a, problems.b))
+        return pa.array(self.solved(problems).answers, pa.string())
+
+    def is_done_in_columns(self, problems: Problems) -> bool:
+        are_short = all(column.dtype == np.int64 for column in problems.operands)
+        return bool(self.on_paper and problems.answers is None and are_short)
+
+    def solved(self, problems: Problems) -> Problems:
+        """With their answers, unless column arithmetic will give those faster than they can be stored."""
+        if problems.answers is not None or self.is_done_in_columns(problems):
+            return problems
+        if self.solve is None:
+            raise InputError(
+                f"these problems need your function {self.noun}, and opening a run never imports code; "
+                f"name it with --task FILE.py:{self.noun}"
+            )
+        return replace(problems, answers=np.array(list(map(self.answer, problems.rows())), object))
 
     def answer(self, operands: Sequence[int]) -> str:
         """`solve`'s result as a decimal string, or one line on what went wrong."""

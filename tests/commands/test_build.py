@@ -11,6 +11,7 @@ from huggingface_hub import DatasetCard
 
 from numeral_arith import InputError, NumeralArith, build, load_corpus
 from numeral_arith.dataset_builder import corpus, parquet_store
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.metrics.modules import NAMES
 from tests.helpers import snapshot
@@ -115,7 +116,7 @@ def test_scales_share_files_and_earlier_configs_are_kept():
     first, second = DatasetCard.load(folder / "README.md").data["configs"]
     assert second["data_files"][0]["path"][:1] == first["data_files"][0]["path"]
     stored = datasets.load_dataset("numeral-arith", "base10_add_2p15_d3", split="train")
-    assert list(map(int, stored["a"][:])) == Corpus("base10_add_2p15_d3").problems("train").a.tolist()
+    assert list(map(int, stored["a"][:])) == corpus_for("base10_add_2p15_d3").problems("train").a.tolist()
 
 
 def test_an_unchanged_build_writes_nothing(tmp_path):

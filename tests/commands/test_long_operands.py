@@ -8,7 +8,7 @@ from numeral_arith import InputError
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.runs import arrange, load_runs
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
 from numeral_arith.dataset_builder.tasks.columns import running_sums
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
@@ -23,7 +23,7 @@ def test_two_thousand_digits_are_exact_and_their_splits_small(config):
 
 
 def test_column_sums_do_not_overflow():
-    nines, corpus = 10**400 - 1, Corpus("base10_mul_2p1_d400")
+    nines, corpus = 10**400 - 1, corpus_for("base10_mul_2p1_d400")
     problems = problems_of((nines, nines))
     digits = running_sums(corpus.task.on_paper.columns(problems.a, problems.b))[0] % 10
     assert "".join(map(str, digits[::-1])) == str(nines**2)
@@ -32,9 +32,9 @@ def test_column_sums_do_not_overflow():
 
 def test_no_grid_trains_on_the_held_out_problems_of_another():
     for task, count in (("add", 2), ("sum3", 3)):
-        train = set(Corpus(f"base10_{task}_2p12_d2").problems("train").rows())
+        train = set(corpus_for(f"base10_{task}_2p12_d2").problems("train").rows())
         held_out = {
-            row for longest in (1, 2, 20) for row in Corpus(f"base10_{task}_2p0_d{longest}").problems("test").rows()
+            row for longest in (1, 2, 20) for row in corpus_for(f"base10_{task}_2p0_d{longest}").problems("test").rows()
         }
         held_out |= set(unseen_problems([(1,) * count, (2,) * count], 1000, 0).rows())
         assert len(train) == 4096 and not train & held_out

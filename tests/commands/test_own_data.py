@@ -29,7 +29,7 @@ def files(tmp_path, monkeypatch):
 def rows_of(**settings):
     corpus = resolve(settings).corpus()
     splits = {split: corpus.problems(split) for split in corpus.splits}
-    return {split: list(zip(corpus.prompts(own), own.answers, strict=True)) for split, own in splits.items()}
+    return {split: list(zip(corpus.task.prompts(own), own.answers, strict=True)) for split, own in splits.items()}
 
 
 def test_a_model_learns_a_file_with_symbols_of_its_own_and_opens_without_it(caplog):

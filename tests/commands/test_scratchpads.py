@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import numeral_arith
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
 from numeral_arith.dataset_builder.problems import Problems
@@ -22,7 +23,7 @@ def f(a):
 
 
 def completion(corpus, *operands):
-    return next(corpus.tables(Problems.of([operands], len(operands))))["completion"][0].as_py()
+    return next(tables(corpus, Problems.of([operands], len(operands))))["completion"][0].as_py()
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def completion(corpus, *operands):
     ],
 )
 def test_steps_as_they_are_written(config, operands, text):
-    assert completion(Corpus(config), *operands) == text
+    assert completion(corpus_for(config), *operands) == text
 
 
 @pytest.mark.parametrize(
@@ -45,16 +46,16 @@ def test_steps_as_they_are_written(config, operands, text):
 )
 def test_the_dataset_the_tokenizer_and_the_answers_agree(base, task, suffix):
     name = f"base{base}_{task}_2p4_d7{suffix}_scratchpad"
-    corpus, tokenizer = Corpus(name), numeral_arith.load_tokenizer(name)
+    corpus, tokenizer = corpus_for(name), numeral_arith.load_tokenizer(name)
     problems = corpus.problems("train")
-    for row in next(corpus.tables(problems)).to_pylist():
+    for row in next(tables(corpus, problems)).to_pylist():
         assert [*tokenizer(row["prompt"] + row["completion"])["input_ids"], tokenizer.eos_token_id] == row["input_ids"]
     answers = [str(sum(row) if task == "sum3" else row[0] * row[1]) for row in problems.rows()]
     assert corpus.numerals.read_answers(corpus.encode(problems).answers).to_pylist() == answers
 
 
 def test_only_the_answer_is_scored_and_the_first_wrong_step_is_named():
-    numerals = Corpus("base10_mul_2p5_scratchpad").numerals
+    numerals = corpus_for("base10_mul_2p5_scratchpad").numerals
 
     def tokens(*texts):
         ids = [[numerals.id_of(token) for token in re.findall("<eos>|.", text)] for text in texts]

@@ -104,7 +104,7 @@ def test_another_config_s_test_rows_may_be_training_rows():
 )
 def test_mirrors_are_held_out_where_order_is_no_matter_and_no_config_is_named(settings, config):
     Path("mine.py").write_text("def larger(a, b): return max(a, b)\ndef twice_plus(a, b): return 2 * a + b")
-    assert resolve(settings).data.dataset_config == config
+    assert resolve(settings).data.name == config
 
 
 def test_a_named_config_keeps_its_mirrors_and_also_gives_the_score_without_them():

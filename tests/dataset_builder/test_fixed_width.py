@@ -3,42 +3,42 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.digits import to_digits
 from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
 from tests.helpers import pairs_of
 
 
 def test_five_by_five_has_a_million_distinct_uniform_test_problems():
-    test = Corpus("base10_mul_stream_5x5_simple50_rev").problems("test")
+    test = corpus_for("base10_mul_stream_5x5_simple50_rev").problems("test")
     assert len(np.unique(test.a * 10**5 + test.b)) == len(test) == 10**6
     for digits in (*to_digits(test.a, 5).T, *to_digits(test.b, 5).T):
         assert np.bincount(digits) / 10**6 == pytest.approx([0.1] * 10, abs=0.0015)
 
 
 def test_five_by_one_holds_out_a_tenth_of_all_that_exist():
-    assert len(Corpus("base10_mul_stream_5x1").problems("test")) == pytest.approx(100_000, rel=0.01)
+    assert len(corpus_for("base10_mul_stream_5x1").problems("test")) == pytest.approx(100_000, rel=0.01)
 
 
 @given(st.integers(0, 2**32), st.sampled_from(["", "_simple50", "_simple100", "_mask0d", "_nomirror"]))
 def test_no_stream_holds_a_held_out_problem_of_any_width_or_mask(seed, option):
-    seen = set(pairs_of(Corpus(f"base10_mul_stream_2x2{option}", seed, TrainingMix(0.1, 0.3, 2)).stream(0, 5000)))
+    seen = set(pairs_of(corpus_for(f"base10_mul_stream_2x2{option}", seed, TrainingMix(0.1, 0.3, 2)).stream(0, 5000)))
     for other in ("2x2", "2x2_maskd0", "2x1"):
-        corpus = Corpus(f"base100_mul_stream_{other}_rev", seed)
+        corpus = corpus_for(f"base100_mul_stream_{other}_rev", seed)
         test, validation = (set(pairs_of(corpus.problems(split))) for split in ("test", "validation"))
         assert test and validation and not test & validation and not seen & (test | validation)
         assert option != "_nomirror" or not any((b, a) in seen for a, b in test)
 
 
 def test_a_stream_can_be_entered_anywhere_and_stored_configs_are_its_prefix():
-    stream = Corpus("base10_mul_stream_5x5_simple50")
+    stream = corpus_for("base10_mul_stream_5x5_simple50")
     rows = pairs_of(stream.stream(0, 1024))
     assert pairs_of(stream.stream(700, 900)) == rows[700:900]
-    assert pairs_of(Corpus("base1000_mul_2p10_5x5_simple50_rev").problems("train")) == rows
+    assert pairs_of(corpus_for("base1000_mul_2p10_5x5_simple50_rev").problems("train")) == rows
 
 
 def test_the_simple_share_is_constant_and_its_digit_is_at_a_uniform_place():
-    corpus = Corpus("base10_mul_stream_5x5_simple45")
+    corpus = corpus_for("base10_mul_stream_5x5_simple45")
     for start in (0, 10**12):
         digits = to_digits(corpus.stream(start, start + 40_000).b, 5)
         simple = digits[np.count_nonzero(digits, axis=1) <= 1]
@@ -48,7 +48,7 @@ def test_the_simple_share_is_constant_and_its_digit_is_at_a_uniform_place():
 
 def test_a_simple_sample_can_keep_several_digits():
     digits = to_digits(
-        Corpus("base10_mul_stream_5x5_simple100", mix=TrainingMix(simple_digits=4)).stream(0, 40_000).b, 5
+        corpus_for("base10_mul_stream_5x5_simple100", mix=TrainingMix(simple_digits=4)).stream(0, 40_000).b, 5
     )
     assert np.count_nonzero(digits, axis=1).max() == 4
     assert (digits != 0).mean(axis=0) == pytest.approx([0.9 * 2.5 / 5] * 5, abs=0.01)
@@ -56,17 +56,17 @@ def test_a_simple_sample_can_keep_several_digits():
 
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_a_mask_frees_only_its_places(split):
-    digits = to_digits(Corpus("base10_mul_2p12_5x5_maskd00dd_simple20").problems(split, 4096).b, 5)
+    digits = to_digits(corpus_for("base10_mul_2p12_5x5_maskd00dd_simple20").problems(split, 4096).b, 5)
     assert digits.any(axis=0).tolist() == [True, True, False, False, True]
 
 
 def test_large_digit_rows_take_the_largest_of_three_draws():
-    rows = Corpus("base10_mul_stream_5x5", mix=TrainingMix(large_digit_share=0.3)).stream(0, 20_000)
+    rows = corpus_for("base10_mul_stream_5x5", mix=TrainingMix(large_digit_share=0.3)).stream(0, 20_000)
     for operand in (rows.a, rows.b):
         assert (to_digits(operand, 5) == 9).mean() == pytest.approx(0.7 * 0.1 + 0.3 * (1 - 0.9**3), abs=0.005)
 
 
 def test_zeroing_digits_touches_training_alone():
-    plain, zeroed = Corpus("base10_mul_stream_5x1"), Corpus("base10_mul_stream_5x1", mix=TrainingMix(0.1))
+    plain, zeroed = corpus_for("base10_mul_stream_5x1"), corpus_for("base10_mul_stream_5x1", mix=TrainingMix(0.1))
     assert (to_digits(zeroed.stream(0, 20_000).a, 5) == 0).mean() == pytest.approx(0.19, abs=0.01)
     assert pairs_of(zeroed.problems("validation", 100)) == pairs_of(plain.problems("validation", 100))

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer, GPTNeoXConfig
 
 from numeral_arith import InputError, load_tokenizer
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from tests.helpers import problems_of
 
@@ -29,7 +31,7 @@ def operands(digits):
 
 
 def row_of(name, a, b):
-    return next(Corpus(name).tables(problems_of((a, b)))).to_pylist()[0]
+    return next(corpus_for(name).tables(problems_of((a, b)))).to_pylist()[0]
 
 
 @pytest.fixture(scope="module", params=FORMATS)
@@ -51,7 +53,7 @@ def test_arrays_text_and_tokenizer_agree(reloaded, data):
         pairs = data.draw(st.lists(st.tuples(*map(operands, widths)), min_size=1, max_size=6))
         problems = problems_of(*pairs)
         answers = [str(exact(a, b)) for a, b in pairs]
-        table = next(corpus.tables(problems))
+        table = next(tables(corpus, problems))
         assert table["answer"].to_pylist() == answers
         assert corpus.numerals.read_answers(corpus.encode(problems).answers).to_pylist() == answers
         for row in table.to_pylist():

@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from numeral_arith import InputError
-from numeral_arith.dataset_builder.configs import PAPER_CONFIGS, CorpusConfig
-from numeral_arith.dataset_builder.corpus import Corpus, count_mirrors
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.config_names import PAPER_CONFIGS
+from numeral_arith.dataset_builder.description import described
+from numeral_arith.dataset_builder.exports import tables
+from numeral_arith.dataset_builder.parquet_store import count_mirrors
 from numeral_arith.dataset_builder.randomness import PairShuffle
 from tests.helpers import pairs_of
 
@@ -19,13 +22,13 @@ def cells(problems):
 
 @pytest.fixture(scope="module")
 def paper():
-    corpus = Corpus("base10_mul_2p19")
+    corpus = corpus_for("base10_mul_2p19")
     return {split: corpus.problems(split) for split in corpus.splits}
 
 
 def test_the_paper_has_42_configs_that_parse_back_to_their_names():
     assert len(set(PAPER_CONFIGS)) == 42
-    assert [CorpusConfig.parse(name).name for name in PAPER_CONFIGS] == list(PAPER_CONFIGS)
+    assert [described(name).name for name in PAPER_CONFIGS] == list(PAPER_CONFIGS)
 
 
 def test_split_sizes(paper):
@@ -66,7 +69,7 @@ def test_mirrors_are_counted_and_can_be_left_out(paper):
     mirrors = sum((b, a) in seen for a, b in pairs_of(paper["test"]))
     assert count_mirrors(paper["test"], paper["train"]) == mirrors
     assert 0.025 < mirrors / 97850 < 0.035
-    clean = Corpus("base10_mul_2p19_nomirror")
+    clean = corpus_for("base10_mul_2p19_nomirror")
     train = set(pairs_of(clean.problems("train")))
     assert len(train) == 2**19 and pairs_of(clean.problems("test")) == pairs_of(paper["test"])
     held_out = pairs_of(paper["test"]) + pairs_of(paper["validation"])
@@ -75,8 +78,8 @@ def test_mirrors_are_counted_and_can_be_left_out(paper):
 
 @given(st.integers(0, 2**32), st.integers(2, 6), st.integers(0, 11), st.sampled_from(["", "_nomirror"]))
 def test_splits_are_disjoint_and_scales_are_nested(seed, longest, scale, mirror):
-    small = Corpus(f"base10_add_2p{scale}_d{longest}{mirror}", seed)
-    large = Corpus(f"base1000_mul_2p12_d{longest}{mirror}", seed)
+    small = corpus_for(f"base10_add_2p{scale}_d{longest}{mirror}", seed)
+    large = corpus_for(f"base1000_mul_2p12_d{longest}{mirror}", seed)
     train = pairs_of(large.problems("train"))
     assert pairs_of(small.problems("train")) == train[: 2**scale]
     held_out = pairs_of(small.problems("test")) + pairs_of(small.problems("validation"))
@@ -101,10 +104,10 @@ GOLDEN = {
 
 @pytest.mark.parametrize("name", GOLDEN)
 def test_rows_are_the_same_on_every_machine(name):
-    corpus = Corpus(name)
-    rows = [table.to_pydict() for split in corpus.splits for table in corpus.tables(corpus.problems(split, 8192))]
+    corpus = corpus_for(name)
+    rows = [table.to_pydict() for split in corpus.splits for table in tables(corpus, corpus.problems(split, 8192))]
     assert hashlib.sha256(repr(rows).encode()).hexdigest()[:16] == GOLDEN[name]
-    assert pairs_of(Corpus(name, seed=1).problems("test", 20)) != pairs_of(corpus.problems("test", 20))
+    assert pairs_of(corpus_for(name, seed=1).problems("test", 20)) != pairs_of(corpus.problems("test", 20))
 
 
 @pytest.mark.parametrize(
@@ -125,4 +128,4 @@ def test_rows_are_the_same_on_every_machine(name):
 )
 def test_a_bad_config_names_a_good_one(name, advice):
     with pytest.raises(InputError, match=advice):
-        Corpus(name)
+        corpus_for(name)

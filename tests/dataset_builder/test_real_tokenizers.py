@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, GPT2Config, PreTrainedTokenizerFast
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.analysis.pretrained.number_tokens import describe_tokenizer
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.numerals.digit_rules import rule_tokenizer
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
@@ -32,7 +32,7 @@ NUMBERS = st.lists(st.sampled_from([*"0123456789", "0000", "2019", "666", "99999
 
 @cache
 def corpus_of(task, name):
-    return with_tokenizer(Corpus(f"base10_{task}_2p5"), name)
+    return with_tokenizer(corpus_for(f"base10_{task}_2p5"), name)
 
 
 def tokens_of(corpus, problems):
@@ -61,14 +61,14 @@ def test_only_tokens_that_can_occur_are_kept_and_the_saved_tokenizer_agrees(hub_
 
 def test_a_token_across_the_equals_sign_does_not_give_the_sign_away(tmp_path):
     name = str(bpe_file(tmp_path / "t.json"))
-    corpus, problems = with_tokenizer(Corpus("base10_sub_2p5"), name), problems_of((3, 5), (5, 3))
+    corpus, problems = with_tokenizer(corpus_for("base10_sub_2p5"), name), problems_of((3, 5), (5, 3))
     assert tokens_of(corpus, problems) == [["3", "-", "5", "=-", "2", "<eos>"], ["5", "-", "3", "=", "2", "<eos>"]]
     assert corpus.encode(problems).prompt_lengths.tolist() == [3, 3] and corpus.example_prompt()[-1].isdigit()
-    assert with_tokenizer(Corpus("base10_add_2p5"), name).encode(problems).prompt_lengths.tolist() == [4, 4]
+    assert with_tokenizer(corpus_for("base10_add_2p5"), name).encode(problems).prompt_lengths.tolist() == [4, 4]
 
 
 def test_any_split_of_the_right_digits_is_right_but_a_leading_zero_is_not(tmp_path):
-    numerals = with_tokenizer(Corpus("base10_add_2p5"), str(bpe_file(tmp_path / "t.json"))).numerals
+    numerals = with_tokenizer(corpus_for("base10_add_2p5"), str(bpe_file(tmp_path / "t.json"))).numerals
     written = ["123 <eos>", "1 2 3 <eos>", "0 123 <eos>", "123", "12 + 3 <eos>", "<eos>"]
     outputs = np.array([([*map(numerals.id_of, text.split())] + [-1] * 4)[:4] for text in written])
     assert numerals.read_answers(outputs).to_pylist() == ["123", "123", "123", None, None, None]
@@ -86,9 +86,9 @@ def test_any_split_of_the_right_digits_is_right_but_a_leading_zero_is_not(tmp_pa
     ],
 )
 def test_a_rule_gives_the_rows_of_the_format_that_splits_alike(rule, config):
-    built_in = Corpus(config)
+    built_in = corpus_for(config)
     corpus = with_digit_rule(
-        Corpus(re.sub("^base[0-9]+|_left", lambda part: "base10" * ("b" in part[0]), config)), rule
+        corpus_for(re.sub("^base[0-9]+|_left", lambda part: "base10" * ("b" in part[0]), config)), rule
     )
     assert corpus.numerals.vocabulary == built_in.numerals.vocabulary
     assert np.array_equal(*(own.encode(own.problems("train")).ids for own in (corpus, built_in)))
@@ -231,5 +231,5 @@ def test_text_survives_grouping_from_the_right(hub_tokenizer, name):
 def test_a_class_that_overrides_an_edited_file_is_named(hub_tokenizer, tmp_path, caplog):
     hub_tokenizer(GPT2).save_pretrained(tmp_path)
     numeral_arith.group_digits_from_right(tmp_path).backend_tokenizer.save(str(tmp_path / "tokenizer.json"))
-    with_tokenizer(Corpus("base10_add_2p5"), str(tmp_path))
+    with_tokenizer(corpus_for("base10_add_2p5"), str(tmp_path))
     assert "overrides how" in caplog.text

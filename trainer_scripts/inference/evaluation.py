@@ -10,6 +10,7 @@ from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.exports import columns_of
 from numeral_arith.dataset_builder.numerals.numerals import EOS
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
@@ -35,9 +36,9 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
     for part in corpus.chunks(problems, _CHUNK_ROWS):
         rows = corpus.encode(part)
         outputs = decode(rows, _room(corpus, part, rows, decode.model.generation_config.max_new_tokens))
-        columns = corpus.columns(part)
+        columns = columns_of(part, corpus.task)
         if part.prompts is not None or not corpus.task.on_paper:
-            columns["prompt"] = pa.array(corpus.prompts(part), pa.string())
+            columns["prompt"] = pa.array(corpus.task.prompts(part), pa.string())
         columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
         columns["cut_off"] = pa.array(~(outputs == numerals.id_of(EOS)).any(axis=1))
         if numerals.scratchpad and not corpus.lacks_steps:
@@ -54,7 +55,7 @@ def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int) -> 
     the room starts from the longest output that the run met, and grows with the operands.
     """
     room = rows.lengths - rows.prompt_lengths
-    if not is_built_in(corpus.config.task):
+    if not is_built_in(corpus.config.task_name):
         longer = np.maximum(1, np.maximum(*problems.digits()) / max(1, corpus.longest))
         # There may be a step for each digit, each as long as the operands.
         squared = np.minimum(trained_room * longer**2, _MOST_SQUARED_ROOM) if corpus.numerals.scratchpad else 0
@@ -75,7 +76,7 @@ def problems_of_length(corpus: Corpus, digits: int, rows: int | None) -> Problem
     """Every operand that can has this many digits. At a trained length, they are test problems."""
     corpus.check_any_length()
     cell = (digits, 1) if corpus.task.by_one_digit else (digits,) * corpus.task.operand_count
-    return corpus.solved(unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.seed))
+    return corpus.task.solved(unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.config.dataset_seed))
 
 
 def scores_of(table: pa.Table) -> dict[str, Any]:

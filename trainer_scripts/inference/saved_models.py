@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,10 +11,13 @@ from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 from transformers import PreTrainedModel
 
-from numeral_arith.dataset_builder.configs import FILE, CorpusConfig
+from numeral_arith.dataset_builder.assembling import source_of
+from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.own_data import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError, first_line, nearest, shortened
 from numeral_arith.files import expanded
@@ -58,15 +61,16 @@ class SavedModel:
     def table(self, problems: Problems) -> pa.Table:
         return predictions_table(self.decode, self.corpus, problems)
 
-    def corpus_named(self, dataset_config: str) -> Corpus:
+    def corpus_like(self, other: DataSettings) -> Corpus:
         """Another corpus that this model can read."""
-        own, other = self.corpus, CorpusConfig.parse(dataset_config)
-        if (other.numerals, other.task) != (own.config.numerals, own.task.name) or other.task == FILE:
+        own = self.corpus
+        if (other.numerals, other.task_name) != (own.config.numerals, own.task.name) or other.task_name == FILE:
             raise InputError(
-                f"{dataset_config} has another format or operation than {own.config.name}, which this model "
+                f"{other.name} has another format or operation than {own.config.name}, which this model "
                 "learnt; only the size, the longest operand, the mask and the simple share may differ"
             )
-        return Corpus(dataset_config, own.seed, task=own.task).with_numerals(own.numerals)
+        other = replace(other, dataset_seed=own.config.dataset_seed)
+        return replace(own, config=other, source=source_of(other, own.task, TrainingMix()))
 
 
 def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str | None = None) -> list[str | None]:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
-from numeral_arith.trainer_scripts.settings.fields import setting
+from numeral_arith.fields import setting
 
 # The losses read every digit product, and their number grows with the square of the width.
 _WIDEST = 100
@@ -31,19 +31,23 @@ class MultiplicationSettings:
         thinning = (first_row + end // 2, first_row + end) if self.thin_simple_by and rows else None
         return TrainingMix(self.zeroed_digit_share, self.large_digit_share, self.simple_digits, thinning)
 
-    def faults(self, config: CorpusConfig) -> dict[str, object]:
+    def faults(self, config: DataSettings) -> dict[str, object]:
         """Each complaint, and whether it applies."""
         numerals = config.numerals
-        is_long_multiplication = (config.task, numerals.base, numerals.reverse) == ("mul", 10, True) and numerals.widths
+        is_long_multiplication = (config.task_name, numerals.base, numerals.reverse) == (
+            "mul",
+            10,
+            True,
+        ) and numerals.widths
         return {
             "--zeroed_digit_share and --large_digit_share need fixed widths, such as _5x5": (
                 (self.zeroed_digit_share or self.large_digit_share) and not numerals.widths
             ),
             "--simple_digits needs a config with simple samples, such as _simple50": (
-                self.simple_digits > 1 and not config.simple_percent
+                self.simple_digits > 1 and not config.simple
             ),
             "--thin_simple_by needs a stream with simple samples, such as base10_mul_stream_5x5_simple50": (
-                self.thin_simple_by and not (config.simple_percent and config.is_stream)
+                self.thin_simple_by and not (config.simple and config.is_stream)
             ),
             "--running_sum_loss and --column_loss need a config like base10_mul_stream_5x5_rev": (
                 self.has_losses and not is_long_multiplication

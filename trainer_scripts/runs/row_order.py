@@ -1,9 +1,11 @@
 """The order in which a run reads its corpus, and so which rows it has trained on. It needs no torch."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from numeral_arith.dataset_builder.assembling import source_of
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints, hashed, make_key
@@ -27,7 +29,10 @@ class RowOrder:
 
     def with_curriculum(self, corpus: Corpus, rows: int) -> Corpus:
         """The corpus as a run of this many rows reads it."""
-        return corpus.with_mix(self._curriculum.mix(self.stream_start, rows)) if corpus.config.is_stream else corpus
+        mix = self._curriculum.mix(self.stream_start, rows)
+        return (
+            replace(corpus, source=source_of(corpus.config, corpus.task, mix, corpus.given)) if mix.thinning else corpus
+        )
 
     def problems(self, corpus: Corpus, rows: int, limit: int | None) -> Problems:
         """The `train` split of a run that has read this many rows, over all epochs: only those that it has seen."""

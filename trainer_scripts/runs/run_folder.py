@@ -18,12 +18,14 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, in_turn, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
-from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, FILE_SETTINGS, RunSettings
+from numeral_arith.trainer_scripts.runs.older_formats import upgraded
+from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, RunSettings
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
 # What this release writes. `older_formats.py` says how the others differ.
@@ -51,8 +53,6 @@ INCIDENTAL = (
     *("output_dir", "disable_tqdm", "log_level", "log_level_replica", "local_rank"),
     *("push_to_hub", "hub_token", "hub_model_id", "hub_private_repo"),
 )
-# Formats 1 and 2 stored these, which changed no result.
-_GONE = ("pack_length",)
 # The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
 _LOCK = ".lock.partial"
 _DIVERGED = ".diverged"
@@ -83,13 +83,18 @@ def fingerprint(settings: Mapping[str, Any]) -> str:
 def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A user's file counts by its content, so that a run is the same on a laptop and on a cluster."""
     hashes = {f"the content of {name}": value for name, value in (settings.get("content_hashes") or {}).items()}
-    kept = {name: value for name, value in settings.items() if name not in (*FILE_SETTINGS, "content_hashes")}
+    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "content_hashes")
+    kept = {name: value for name, value in settings.items() if name not in unnamed}
     if "the content of tokenizer_name" in hashes:
         # A model's own folder keeps its name, since its vocabulary then stays whole.
         kept["tokenizer_name"] = (
             kept["tokenizer_name"] if kept["tokenizer_name"] == kept["model_name_or_path"] else None
         )
-    return kept | hashes | {"task": settings.get("task") and settings["task"].rpartition(":")[2]}
+    # The config's name stands for its parts, and for a built-in task unless that answers a file's problems.
+    task = settings.get("task") or ""
+    return (
+        kept | hashes | {"task": task.rpartition(":")[2] or None if ":" in task or settings.get("train_file") else None}
+    )
 
 
 @dataclass(frozen=True)
@@ -127,16 +132,15 @@ class RunFolder:
 
     def settings(self) -> dict[str, Any]:
         """The flat settings. One that was added after the run was made has its default."""
-        stored = identity(RunSettings()) | self.record()["settings"]
-        return {name: value for name, value in stored.items() if name not in (*INCIDENTAL, *_GONE)}
+        return identity(self.run_settings())
 
     def run_settings(self) -> RunSettings:
-        return RunSettings.from_flat(self.settings())
+        return RunSettings.from_flat(upgraded(self.record()))
 
     def task(self) -> Task:
         """A user's task comes without its function."""
         if not (self.path / TASK).exists():
-            return self.run_settings().data.config.built_in_task()
+            return built_in(self.run_settings().data.task_name)
         stored = self._read(TASK, name=str, noun=str, longest=int)
         name = stored["name"]
         if is_built_in(name):
@@ -146,7 +150,7 @@ class RunFolder:
     def longest(self) -> int:
         """The most digits of an operand in training."""
         has_task = (self.path / TASK).exists()
-        return self._read(TASK, longest=int)["longest"] if has_task else self.run_settings().data.config.longest
+        return self._read(TASK, longest=int)["longest"] if has_task else self.run_settings().data.longest
 
     def numeral_format(self) -> dict[str, Any]:
         kinds = {"special": dict, "writes_equals": bool, "is_whole": bool, "symbols": list}
@@ -232,7 +236,7 @@ class RunFolder:
             write_json(self.path / SETTINGS, {**version, "settings": identity(settings), **record})
         (self.path / _DIVERGED).unlink(missing_ok=True)
         write_json(self.path / "numeral_format.json", version | corpus.numerals.stored())
-        if settings.data.task or settings.data.files or settings.data.splitter:
+        if settings.data.runs_users_code or settings.data.files or settings.data.splitter:
             task = {name: getattr(corpus.task, name) for name in ("name", "noun", "prompt", "commutes")}
             about = {"longest": corpus.longest, "example": corpus.example_prompt()}
             write_json(self.path / TASK, version | task | about)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import Any
 
+from numeral_arith.dataset_builder.description import FILE_SETTINGS
 from numeral_arith.hub_cards.cards import model_card
+from numeral_arith.trainer_scripts.runs.older_formats import upgraded
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, fingerprint
 from numeral_arith.trainer_scripts.settings.flags import as_command
-from numeral_arith.trainer_scripts.settings.groups import FILE_SETTINGS
 
 _PATH = re.compile(r"[/\\~]|\.{1,2}[/\\]|[A-Za-z]:[/\\]")
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -43,7 +44,7 @@ def shareable_record(folder: RunFolder) -> dict[str, Any]:
 def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None = None) -> str:
     """In the run's own folder, its command has the paths that it was trained with. For `repo_id`, it has none."""
     record = shareable_record(folder)
-    settings, trained_with = record["settings"], folder.record()["settings"]
+    settings, trained_with = upgraded(record), folder.settings()
     paths = _paths_in(trained_with, record["model_is_local"])
     copies = _copies(paths) if repo_id else {}
     # The default folder goes by the config's name, and so may hold this run's parent.
@@ -61,7 +62,7 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         number_embedding=settings.get("number_embedding", "table"),
         positions=settings.get("positions"),
         knows_places=folder.run_settings().model.knows_places,
-        scratchpad=folder.run_settings().data.config.numerals.scratchpad,
+        scratchpad=folder.run_settings().data.numerals.scratchpad,
         repo_id=repo_id,
     )
 

@@ -2,25 +2,26 @@
 
 import logging
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from numeral_arith.dataset_builder.configs import FILE
+from numeral_arith.dataset_builder.assembling import source_of
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.tokenizer_files import read_tokenizer_json
 from numeral_arith.dataset_builder.problems import Problems, operand_names
-from numeral_arith.dataset_builder.tasks.references import is_reference, reference_to
+from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.dataset_builder.tasks.task import Task
-from numeral_arith.dataset_builder.tasks.user_functions import TaskName, task_named
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, without_seen
-from numeral_arith.trainer_scripts.runs.older_formats import gives_stored_answers
+from numeral_arith.trainer_scripts.runs.older_runs import gives_stored_answers
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.settings.groups import DataSettings
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +39,9 @@ class StoredCorpus:
         settings = folder.run_settings()
         data, own = replace(settings.data, digit_rule=None, tokenizer_name=None), folder.task()
         if task is not None:
-            named = reference_to(task) if callable(task) else task
-            own = _the_one_learnt(task_named(named, data.config.tried_digits), folder)
-            data = replace(data, task=named) if is_reference(named) else data
+            asked = replace(data, task=reference_to(task) if callable(task) else task)
+            own = _the_one_learnt(asked.load_task() or own, folder)
+            data = asked if asked.runs_users_code else data
         lacking = _changed_file(data)
         if data.runs_users_code and task is None:
             lacking = f"opening a run never imports code, so name your function with --task FILE.py:{own.noun}"
@@ -50,7 +51,7 @@ class StoredCorpus:
             corpus = replace(settings, data=replace(data, content_hashes=None)).corpus()
         if settings.data.splitter:
             tokenizer = read_tokenizer_json(folder.path / "tokenizer.json")
-            corpus = corpus.with_numerals(TokenizerNumerals.restored(tokenizer, folder.numeral_format()))
+            corpus = replace(corpus, numerals=TokenizerNumerals.restored(tokenizer, folder.numeral_format()))
         return cls(folder, TrainingRows(corpus, RowOrder(settings), folder.results()["train"]["rows"]), lacking)
 
     @property
@@ -60,7 +61,7 @@ class StoredCorpus:
     @property
     def knows_training_rows(self) -> bool:
         """Not where the run's file is gone and it has no copy of the rows, as on the Hub and in formats 1 and 2."""
-        return self.corpus.config.task != FILE or "train" in self.corpus.given
+        return not self.corpus.config.train_file or "train" in self.corpus.given
 
     def problems(self, split: str, limit: int | None) -> Problems:
         """Of a held-out split, only the unseen rows."""
@@ -77,7 +78,7 @@ class StoredCorpus:
     def _stored(self, split: str, limit: int | None) -> Problems:
         if not (table := _stored_table(self.folder, split)):
             raise InputError(f"the run did not store its {split} split, and {self.lacking}")
-        stored = _problems_in(table, self.corpus.config.task, self.corpus.task.operand_count)
+        stored = _problems_in(table)
         if limit is None or limit > len(stored):
             logger.info("Using the %d %s rows that the run stored; for others, %s", len(stored), split, self.lacking)
         return stored[:limit]
@@ -98,7 +99,7 @@ def _the_one_learnt(asked: Task, folder: RunFolder) -> Task:
 
 def _changed_file(data: DataSettings) -> str | None:
     try:
-        changed = data.changed(None)
+        changed = data.changed_files(None)
     except InputError as error:
         return f"its file is needed ({error})"
     return f"its file is needed as it was ({changed[0]} has changed)" if changed else None
@@ -110,11 +111,9 @@ def _of_stored_rows(folder: RunFolder, task: Task) -> Corpus:
     tables = {split: _stored_table(folder, split) for split in settings.evaluation.splits}
     # The rows of `train` that were scored may be only a part of it.
     tables = {split: table for split, table in (tables | {"train": folder.training_rows()}).items() if table}
-    given = {split: _problems_in(table, data.config.task, task.operand_count) for split, table in tables.items()}
-    symbols = tuple(folder.numeral_format().get("symbols", ()))
-    corpus = Corpus(data.dataset_config, data.dataset_seed, mix, task, given, symbols, checks_size=False)
-    corpus.longest = folder.longest()
-    return corpus
+    given = {split: _problems_in(table) for split, table in tables.items()}
+    numerals = replace(data.numerals, symbols=tuple(folder.numeral_format().get("symbols", ())))
+    return Corpus(data, task, source_of(data, task, mix, given), numerals, folder.longest())
 
 
 def _stored_table(folder: RunFolder, split: str) -> pa.Table | None:
@@ -122,9 +121,10 @@ def _stored_table(folder: RunFolder, split: str) -> pa.Table | None:
     return pa.concat_tables(tables) if tables else None
 
 
-def _problems_in(table: pa.Table, task: str, operands: int) -> Problems:
+def _problems_in(table: pa.Table) -> Problems:
     answers = table["answer"].to_pylist()
-    if task == FILE:
+    names = list(takewhile(table.column_names.__contains__, operand_names(table.num_columns)))
+    if not names:
         return Problems.written(table["prompt"].to_pylist(), answers)
-    columns = (map(int, table[name].to_pylist()) for name in operand_names(operands))
-    return replace(Problems.of(list(zip(*columns, strict=True)), operands), answers=np.array(answers, object))
+    columns = (map(int, table[name].to_pylist()) for name in names)
+    return replace(Problems.of(list(zip(*columns, strict=True)), len(names)), answers=np.array(answers, object))

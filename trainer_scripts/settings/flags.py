@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from numeral_arith.dataset_builder.description import NAME_PARTS
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, HELP
 from numeral_arith.trainer_scripts.settings.names import check_names, kind_of, training_kinds
@@ -36,7 +37,7 @@ def as_command(settings: Mapping[str, Any]) -> str:
     """The `numeral-arith train` command for these flat settings."""
     words = ["numeral-arith", "train"]
     for name, value in settings.items():
-        if name != "content_hashes" and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)):
+        if name not in ("content_hashes", *NAME_PARTS) and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)):
             items = value if isinstance(value, list) else [value]
             texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
             # By itself, a value that starts with a hyphen would be read as a flag.

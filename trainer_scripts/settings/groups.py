@@ -5,17 +5,11 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
-from numeral_arith.dataset_builder.configs import CorpusConfig
+from numeral_arith.dataset_builder.assembling import corpus_of
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.own_data import corpus_with_files
-from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
-from numeral_arith.dataset_builder.tasks.references import is_reference
-from numeral_arith.dataset_builder.tasks.task import Task
-from numeral_arith.dataset_builder.tasks.user_functions import task_named
-from numeral_arith.errors import InputError
-from numeral_arith.files import file_hash
+from numeral_arith.dataset_builder.description import DataSettings
+from numeral_arith.fields import setting
 from numeral_arith.trainer_scripts.multiplication.settings import MultiplicationSettings
-from numeral_arith.trainer_scripts.settings.fields import setting
 
 BUILT_IN_MODELS = ("tiny-neox", "tiny-gpt2")
 # Settings that change the architecture, under the names that Transformers' configs give them.
@@ -24,7 +18,7 @@ SHAPE = (
     "max_position_embeddings",
 )
 INITIALIZATION = ("initializer_range", "embedding_std")
-FILE_SETTINGS = ("train_file", "validation_file", "test_file")
+DEFAULT_CONFIG = "base10_add_2p13_d5"
 DEFAULT_WARMUP = 0.05
 # The position schemes that go by place value, each with the parts of a config name that it needs. An answer must be
 # reversed, since otherwise the place of its first token would give its length away.
@@ -34,85 +28,6 @@ PLACE_FORMATS = {
     "place_bias": ("reverse",),
     "window": ("reverse",),
 }
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    dataset_config: str = setting("base10_add_2p13_d5", "The task, the problems and the numeral format, as one name.")
-    dataset_seed: int = setting(0, "Picks the problems. --seed picks the weights and the row order.")
-    task: str | None = setting(
-        None, "A built-in task, such as gcd, sum3 or modmul97, or your FILE.py:NAME or MODULE:NAME."
-    )
-    train_file: str | None = setting(None, "Your problems: columns prompt and completion, or a, b, ... and answer.")
-    validation_file: str | None = setting(None, "The same, for the validation split.")
-    test_file: str | None = setting(
-        None, "The same, for the test split. Default with --train_file: a tenth of its rows."
-    )
-    digit_rule: str | None = setting(
-        None, r"Split numbers by a pre-tokenizer's regex, such as '\p{N}{1,3}', or into groups: right3, left2."
-    )
-    tokenizer_name: str | None = setting(
-        None, "Split rows as this Hub id, folder or tokenizer.json does. A fine-tuned model's own keeps every token."
-    )
-    # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
-    content_hashes: dict[str, str] | None = None
-
-    @property
-    def config(self) -> CorpusConfig:
-        return CorpusConfig.parse(self.dataset_config)
-
-    @property
-    def files(self) -> dict[str, str]:
-        """By split."""
-        return {name.removesuffix("_file"): path for name in FILE_SETTINGS if (path := getattr(self, name))}
-
-    @property
-    def runs_users_code(self) -> bool:
-        return bool(self.task and is_reference(self.task))
-
-    @property
-    def splitter(self) -> str | None:
-        """The digit rule or tokenizer that takes the place of the config's base."""
-        return self.digit_rule or self.tokenizer_name
-
-    def load_task(self) -> Task | None:
-        """This runs the user's code, if the task is theirs."""
-        return task_named(self.task, self.config.tried_digits) if self.task else None
-
-    def hashed(self, task: Task | None) -> "DataSettings":
-        """With the hashes that its files have now, and those of its task if that has been loaded."""
-        hashes = {f"{split}_file": file_hash(path) for split, path in self.files.items()}
-        if task and task.answers_hash:
-            hashes |= {"task": task.source_hash, "task_answers": task.answers_hash}
-        if self.tokenizer_name:
-            for path in filter(Path.is_file, (Path(self.tokenizer_name), Path(self.tokenizer_name, "tokenizer.json"))):
-                hashes["tokenizer_name"] = file_hash(path)
-        return replace(self, content_hashes=hashes or None)
-
-    def changed(self, task: Task | None) -> list[str]:
-        """The files that no longer have their hashes. Without `task`, its own are not looked at."""
-        before, now = self.content_hashes or {}, self.hashed(task).content_hashes or {}
-        return [getattr(self, name.removesuffix("_answers")) for name in now if before.get(name) != now[name]]
-
-
-@dataclass(frozen=True)
-class NameParts:
-    """These change `dataset_config`, and are not kept apart from it."""
-
-    base: int | None = setting(None, "10, 100 or 1000: one, two or three digits to a token.")
-    scale: int | Literal["stream"] | None = setting(None, "Train on 2^scale rows, or on an endless `stream`.")
-    longest: int | None = setting(None, "Operands have from one digit to this many, at most 2,000.")
-    widths: str | None = setting(None, "Zero-pad two operands to fixed widths instead, such as 5x5.")
-    mask: str | None = setting(None, "Fixed widths: the second operand has digits at each d alone, as in d000d.")
-    simple: int | None = setting(None, "Fixed widths: the percentage of training rows with one multiplier digit.")
-    nomirror: bool | Literal["auto"] = setting(
-        "auto", "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
-    )
-    left: bool = setting(False, "Group digits from the left.")
-    reverse: bool = setting(False, "Write the answer's tokens in reverse order.")
-    reverse_operands: bool = setting(False, "Write each operand's tokens in reverse order.")
-    pad_operands: bool = setting(False, "Zero-pad every operand to the length of the problem's longest.")
-    scratchpad: bool = setting(False, "Write the task's steps before the answer. Only the answer is scored.")
 
 
 @dataclass(frozen=True)
@@ -195,12 +110,12 @@ class RunSettings:
             name: group(**{one.name: values[one.name] for one in fields(group) if one.name in values})
             for name, group in GROUPS.items()
         }
-        return cls(**groups, training={name: value for name, value in values.items() if name not in DEFAULTS})
+        return cls(**groups, training={name: value for name, value in values.items() if name not in TYPES})
 
     def flat(self) -> dict[str, Any]:
-        """Every setting by its flag's name."""
+        """Every setting by its flag's name, after the config name that sums up some of them."""
         own = {name: value for group in GROUPS for name, value in vars(getattr(self, group)).items()}
-        return own | dict(self.training)
+        return {"dataset_config": self.data.name} | own | dict(self.training)
 
     def with_training(self, **changes: Any) -> "RunSettings":
         return replace(self, training={**self.training, **changes})
@@ -224,27 +139,16 @@ class RunSettings:
 
     def corpus(self) -> Corpus:
         """This runs the user's code, if the task is theirs."""
-        data, mix = self.data, self.multiplication.mix()
-        task = data.load_task()
-        if data.content_hashes and (changed := data.changed(task)):
-            raise InputError(f"{changed[0]} has changed since this command started; start it again")
-        name, seed = data.dataset_config, data.dataset_seed
-        if data.files:
-            corpus = corpus_with_files(name, seed, mix, task, data.files, self.uses_validation)
-        else:
-            corpus = Corpus(name, seed, mix, task)
-        if data.tokenizer_name:
-            return with_tokenizer(corpus, data.tokenizer_name, self.keeps_vocabulary)
-        return with_digit_rule(corpus, data.digit_rule) if data.digit_rule else corpus
+        return corpus_of(self.data, self.multiplication.mix(), self.uses_validation, self.keeps_vocabulary)
 
 
 GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if is_dataclass(group)}
 # A sweep's folder names leave out what equals these, so a released default must never change.
-DEFAULTS = {one.name: one.default for group in GROUPS.values() for one in fields(group)}
-_DECLARED = [one for group in (DataSettings, NameParts, *list(GROUPS.values())[1:]) for one in fields(group)]
-TYPES = {one.name: one.type for one in _DECLARED}
-HELP = {one.name: one.metadata["help"] for one in _DECLARED if one.metadata}
-NAME_PARTS = tuple(one.name for one in fields(NameParts))
+_DECLARED = [one for group in GROUPS.values() for one in fields(group)]
+DEFAULTS = {"dataset_config": DEFAULT_CONFIG} | {one.name: one.default for one in _DECLARED}
+TYPES = {"dataset_config": str} | {one.name: one.type for one in _DECLARED}
+HELP = {"dataset_config": "Shorthand for a task, its problems and their format. Other settings win over it."}
+HELP |= {one.name: one.metadata["help"] for one in _DECLARED if one.metadata}
 
 
 def with_defaults(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import idle_parts
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.settings.groups import (
@@ -47,7 +48,7 @@ _TRIED_ROWS = 256
 def check(settings: RunSettings) -> None:
     for name, value in settings.flat().items():
         _check_range(name, value)
-    data, config, model, training = settings.data, settings.data.config, settings.model, settings.training
+    data, config, model, training = settings.data, settings.data, settings.model, settings.training
     reshaped = [name for name in (*SHAPE, *INITIALIZATION, "positions") if getattr(model, name) is not None]
     pretrained = model.init == "pretrained"
     faults = {
@@ -102,7 +103,7 @@ def checked_corpus(settings: RunSettings) -> Corpus:
 
 def without_effect(settings: RunSettings) -> list[str]:
     """A sentence for each setting that was given, and that the others leave nothing to do."""
-    config, model, steps, training = settings.data.config, settings.model, settings.steps, settings.training
+    config, model, steps, training = settings.data, settings.model, settings.steps, settings.training
     schedule, options = training.get("lr_scheduler_type"), training.get("lr_scheduler_kwargs") or ()
     decays = schedule == "warmup_stable_decay" and "num_decay_steps" not in options
     idle = {
@@ -130,7 +131,7 @@ def without_effect(settings: RunSettings) -> list[str]:
         ),
     }
     ignored = [f"--{name} has no effect here" for name in IGNORED if training.get(name)]
-    return [*config.without_effect(), *(text for text, applies in idle.items() if applies), *ignored]
+    return [*idle_parts(config), *(text for text, applies in idle.items() if applies), *ignored]
 
 
 def lengths_in(text: str) -> list[int]:

@@ -2,25 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.dataset_builder.configs import FILE, CorpusConfig, renamed
-from numeral_arith.dataset_builder.tasks.references import Reference, is_reference
-from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings, described
+from numeral_arith.dataset_builder.tasks.references import Reference
 from numeral_arith.dataset_builder.tasks.user_functions import name_in_config
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import expanded, user_path
-from numeral_arith.trainer_scripts.settings.groups import (
-    DEFAULTS,
-    FILE_SETTINGS,
-    NAME_PARTS,
-    PLACE_FORMATS,
-    RunSettings,
-    with_defaults,
-)
+from numeral_arith.trainer_scripts.settings.groups import DEFAULT_CONFIG, PLACE_FORMATS, RunSettings, with_defaults
 from numeral_arith.trainer_scripts.settings.names import RECIPES, check_names, recipe_names
 from numeral_arith.trainer_scripts.settings.rules import check
 from numeral_arith.trainer_scripts.settings.values import typed
@@ -46,28 +38,32 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     values |= {name: expanded(values[name]) for name in _PATHS if isinstance(values.get(name), str)}
     # Workers and cluster jobs may start in another folder.
     values |= {name: str(user_path(values[name]).absolute()) for name in FILE_SETTINGS if name in values}
-    values = _with_config_name(values)
+    data = _described(values)
     # `runs/demo` belongs to the demo command.
-    name = values["dataset_config"] if given.get("recipe") in (None, "demo") else given["recipe"]
-    name += "".join(f"-{Path(values[file]).stem}" for file in FILE_SETTINGS if file in values)
+    name = data.name if given.get("recipe") in (None, "demo") else given["recipe"]
+    name += "".join(f"-{Path(file).stem}" for file in data.files.values())
     name += "".join(f"-{_as_word(values[key])}" for key in _NAMED_IN_FOLDERS if values.get(key, "table") != "table")
-    settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values))
+    settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values | vars(data)))
     check(settings)
-    task = settings.data.load_task()
-    data = replace(settings.data.hashed(task), task=_absolute(settings.data.task))
-    if by_default and not data.config.nomirror and _may_commute(data.config, task):
-        data = replace(data, dataset_config=renamed(data.dataset_config, {"nomirror": True}))
-        return replace(settings, data=data, implies_nomirror=True)
-    return replace(settings, data=data)
+    task = data.load_task()
+    # A file's problems show whether order matters only when they are read.
+    implied = by_default and not data.nomirror and (task is None or task.commutes)
+    reference = str(Reference.parse(data.task)) if data.task and data.runs_users_code else data.task
+    data = replace(data.hashed(task), task=reference, nomirror=data.nomirror or implied)
+    return replace(settings, data=data, implies_nomirror=implied)
 
 
-def _absolute(task: str | None) -> str | None:
-    return str(Reference.parse(task)) if task and is_reference(task) else task
-
-
-def _may_commute(config: CorpusConfig, task: Task | None) -> bool:
-    """A file's problems show it only when they are read."""
-    return task.commutes if task else config.task == FILE or config.built_in_task().commutes
+def _described(values: dict[str, Any]) -> DataSettings:
+    """The config name is read here, and nowhere after."""
+    changes = {one.name: values[one.name] for one in fields(DataSettings) if one.name in values}
+    for part in PLACE_FORMATS.get(values.get("positions", ""), ()):
+        if changes.get(part) is False:
+            raise InputError(f"--positions {values['positions']} needs --{part}")
+        changes[part] = True
+    if "task" in changes:
+        # This refuses one that is unknown.
+        name_in_config(changes["task"])
+    return described(values.get("dataset_config", DEFAULT_CONFIG), **changes)
 
 
 def _as_word(text: str) -> str:
@@ -102,26 +98,3 @@ def _with_recipe(values: dict[str, Any]) -> dict[str, Any]:
             raise unknown("recipe", name, recipe_names())
         return merged([_with_recipe(merged([read_yaml(RECIPES / f"{name}.yaml")])), values])
     return values
-
-
-def _with_config_name(values: dict[str, Any]) -> dict[str, Any]:
-    """Fold the name's parts and the task into `dataset_config`, so that one corpus has one spelling."""
-    parts = {name: value for name, value in values.items() if name in NAME_PARTS}
-    values = {name: value for name, value in values.items() if name not in NAME_PARTS}
-    for part in PLACE_FORMATS.get(values.get("positions", ""), ()):
-        if parts.get(part) is False:
-            raise InputError(f"--positions {values['positions']} needs --{part}")
-        parts[part] = True
-    name = values.get("dataset_config", DEFAULTS["dataset_config"])
-    if task := values.pop("task", None):
-        parts["operation"] = name_in_config(task)
-        if is_reference(task) or "train_file" in values:
-            values["task"] = task
-    if "train_file" in values:
-        config = CorpusConfig.parse(name)
-        # Of a name that was written for generated problems, only the format carries over.
-        unused = {} if config.task == FILE else dict.fromkeys(("scale", "stream", "longest"))
-        if parts.get("scale") == "stream":
-            raise InputError("a file is no stream; use --max_steps or --num_train_epochs to go through it again")
-        parts = unused | parts | {"operation": FILE}
-    return values | {"dataset_config": renamed(name, parts) if parts else name}

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.runs import older_formats
+from numeral_arith.trainer_scripts.runs import older_runs
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
-from numeral_arith.trainer_scripts.runs.older_formats import with_mirrors
+from numeral_arith.trainer_scripts.runs.older_runs import with_mirrors
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, fingerprint, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
@@ -95,7 +95,7 @@ def as_begun(study: Study, root: Path, overrides: Mapping[str, Any]) -> Study:
     if not root.exists():
         return study
     trials = (job_for(study, root, overrides, point).settings for point in _with_trials(study))
-    if not any(own.implies_nomirror and older_formats.found_below(root, with_mirrors(own)) for own in trials):
+    if not any(own.implies_nomirror and older_runs.found_below(root, with_mirrors(own)) for own in trials):
         return study
     logger.warning("This sweep was begun with mirrored problems, and keeps them; --nomirror trains anew without")
     points = [
@@ -109,8 +109,8 @@ def as_begun(study: Study, root: Path, overrides: Mapping[str, Any]) -> Study:
 
 def job_for(study: Study, root: Path, overrides: Mapping[str, Any], point: Point) -> Job:
     settings = resolve(study.settings, point.settings, overrides)
-    folder = root / f"{settings.data.dataset_config}-{fingerprint(identity(settings))}"
-    if not folder.exists() and (older := older_formats.found_below(root, settings)):
+    folder = root / f"{settings.data.name}-{fingerprint(identity(settings))}"
+    if not folder.exists() and (older := older_runs.found_below(root, settings)):
         folder = older.path
     return Job(point.labels, settings.with_training(output_dir=str(folder)), point.wants_fsdp)
 

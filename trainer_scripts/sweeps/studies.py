@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from numeral_arith.dataset_builder.description import NAME_PARTS
 from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import user_path
-from numeral_arith.trainer_scripts.settings.groups import NAME_PARTS
 from numeral_arith.trainer_scripts.settings.names import check_names, kind_of
 from numeral_arith.trainer_scripts.settings.values import typed
 from numeral_arith.trainer_scripts.settings.yaml_files import plain, read_yaml

@@ -25,8 +25,6 @@ from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.numerals import PAD
-from numeral_arith.dataset_builder.problems import Problems, operand_names
-from numeral_arith.dataset_builder.tasks.typed_problems import parse_problems
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
@@ -162,10 +160,11 @@ class ArithmeticTrainer(Trainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Decode and score a table with a column for each operand, or by default the validation split."""
-        arguments = self.args
-        problems = self._problems_in(self.eval_dataset if eval_dataset is None else eval_dataset)
-        scores = summarize(shared_predictions_table(self.decoder(self._stock), self._corpus, problems))
+        """Decode and score some problems, by default those of the validation split."""
+        arguments, problems = self.args, self.eval_dataset if eval_dataset is None else eval_dataset
+        batch_size = self._settings.training.get("per_device_eval_batch_size")
+        decode = Decoder(self._stock, self._settings.steps.shortcuts, batch_size)
+        scores = summarize(shared_predictions_table(decode, self._corpus, problems))
         scores["loss"] = float(np.nanmean(teacher_forced(self._stock, self._corpus.encode(problems)).losses))
         self.log({f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None})
         # An error that no row defines must still lose to any other.
@@ -174,24 +173,6 @@ class ArithmeticTrainer(Trainer):
         }
         self.control = self.callback_handler.on_evaluate(arguments, self.state, self.control, metrics)
         return metrics
-
-    def _problems_in(self, dataset: Any) -> Problems:
-        if dataset is None:
-            return self._corpus.problems("validation", self._settings.evaluation.max_eval_samples)
-        if isinstance(dataset, Problems):
-            return dataset
-        task = self._corpus.task
-        names = operand_names(task.operand_count)
-        try:
-            texts = list(map(task.write, zip(*(dataset[name] for name in names), strict=True)))
-        except (KeyError, TypeError, ValueError):
-            raise InputError(f"eval_dataset must be one table with the columns `{'` and `'.join(names)}`") from None
-        return parse_problems(texts, task)
-
-    def decoder(self, model: PreTrainedModel) -> Decoder:
-        batch_size = self._settings.training.get("per_device_eval_batch_size")
-        progress = self.is_world_process_zero() and not self.args.disable_tqdm
-        return Decoder(model, self._settings.steps.shortcuts, batch_size, progress)
 
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights and number embeddings merged in, and the training-only heads gone."""

@@ -15,6 +15,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
@@ -25,7 +26,7 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import weights_of
 from numeral_arith.trainer_scripts.models.building import build_model, multiplying_parameters
 from numeral_arith.trainer_scripts.models.families import check_positions
-from numeral_arith.trainer_scripts.runs import checkpoints, older_formats
+from numeral_arith.trainer_scripts.runs import checkpoints, older_runs
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import (
@@ -39,7 +40,7 @@ from numeral_arith.trainer_scripts.runs.run_folder import (
     identity,
 )
 from numeral_arith.trainer_scripts.runs.sharing import run_card
-from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, DataSettings, RunSettings
+from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSettings
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.scoring import needs_of, score_run
@@ -54,7 +55,7 @@ _LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerat
 def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
     """Train, resume, or do nothing if the run has finished. Return its results."""
     folder = RunFolder(Path(settings.training["output_dir"]))
-    if older_formats.is_in(folder, older := older_formats.with_mirrors(settings)):
+    if older_runs.is_in(folder, older := older_runs.with_mirrors(settings)):
         if settings.implies_nomirror:
             logger.warning("The run in %s was begun with mirrored problems, and keeps them", folder.path)
         settings, stored_as = older, folder.settings()
@@ -198,7 +199,7 @@ def _save(
         write_json(folder.path / "vocabulary_mapping.json", mapping)
     trained = {
         "format_version": FORMAT_VERSION,
-        "dataset_config": settings.data.dataset_config,
+        "dataset_config": settings.data.name,
         "parameters": model.num_parameters(),
         "multiplying_parameters": multiplying_parameters(model),
         "train": asdict(trainer.progress),

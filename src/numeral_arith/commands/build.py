@@ -7,8 +7,10 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
-from numeral_arith.dataset_builder.configs import PAPER_CONFIGS, CorpusConfig
-from numeral_arith.dataset_builder.corpus import Corpus, corpus_for
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.config_names import PAPER_CONFIGS
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import described, idle_parts
 from numeral_arith.dataset_builder.exports import Export, export_named, write_splits
 from numeral_arith.dataset_builder.parquet_store import StoredConfig, store
 from numeral_arith.dataset_builder.tasks.catalog import is_built_in
@@ -94,7 +96,7 @@ def _write_dataset(folder: Path, asked: list[Corpus], seed: int) -> None:
     names = dict.fromkeys([*earlier["configs"], *corpora])
     write_json(folder / _MANIFEST, earlier)
     made, hashes = store(
-        folder, [corpora.get(name) or Corpus(name, seed) for name in names if name not in kept], earlier["files"]
+        folder, [corpora.get(name) or corpus_for(name, seed) for name in names if name not in kept], earlier["files"]
     )
     hashes |= {path: earlier["files"][path] for own in kept.values() for paths in own.files.values() for path in paths}
     stored = [*made, *kept.values()]
@@ -102,7 +104,7 @@ def _write_dataset(folder: Path, asked: list[Corpus], seed: int) -> None:
     write_text(folder / "README.md", dataset_card(stored, seed))
     for path in earlier["files"].keys() - hashes.keys():
         _remove(folder / path)
-    own_tasks = {own.name: asdict(own) for own in stored if not is_built_in(CorpusConfig.parse(own.name).task)}
+    own_tasks = {own.name: asdict(own) for own in stored if not is_built_in(described(own.name).task_name)}
     manifest = {"format_version": 1, "seed": seed, "configs": list(names), "files": hashes, "own_tasks": own_tasks}
     write_json(folder / _MANIFEST, manifest)
 
@@ -111,9 +113,9 @@ def stored_corpora(configs: Iterable[str], seed: int, task: TaskName | None) -> 
     """The configs by name. The default is the paper's, or for another task the demo's."""
     names = [configs] if isinstance(configs, str) else list(configs) or ([_SMALL_CONFIG] if task else PAPER_CONFIGS)
     corpora = [corpus_for(name, seed, task) for name in names]
-    for name in (corpus.config.name for corpus in corpora if corpus.config.scale is None):
+    for name in (corpus.config.name for corpus in corpora if corpus.config.log_rows is None):
         raise InputError(f"{name} has no end, so it cannot be stored; try {name.replace('stream', '2p13')}")
-    for warning in dict.fromkeys(text for corpus in corpora for text in corpus.config.without_effect()):
+    for warning in dict.fromkeys(text for corpus in corpora for text in idle_parts(corpus.config)):
         logger.warning("%s", warning)
     return list({corpus.config.name: corpus for corpus in corpora}.values())
 

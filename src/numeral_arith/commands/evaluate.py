@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from numeral_arith.analysis.results import HEADLINE, DictResult
+from numeral_arith.dataset_builder.description import described
 from numeral_arith.dataset_builder.own_data import problems_for
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
@@ -65,7 +66,7 @@ def evaluate(
         saved = SavedModel.open(model, task, device=device)
         return _result(saved, "unseen", _by_length(saved, lengths, max_eval_samples, Path(expanded(model)).is_dir()))
     saved = SavedModel.open(model, task, device=device)
-    corpus = saved.corpus_named(dataset_config) if dataset_config else saved.corpus
+    corpus = saved.corpus_like(described(dataset_config)) if dataset_config else saved.corpus
     if test_file:
         problems = problems_for(corpus, read_problem_file(expanded(test_file)))[:max_eval_samples]
         marks = saved.stored.marks(problems)

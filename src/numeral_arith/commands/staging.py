@@ -50,7 +50,7 @@ class Parcel:
 
 
 def dataset_parcel(namespace: str, corpora: Sequence[Corpus]) -> Parcel:
-    seed = corpora[0].seed
+    seed = corpora[0].config.dataset_seed
     names = hashlib.sha256(json.dumps(sorted(corpus.config.name for corpus in corpora)).encode()).hexdigest()[:10]
     repo = Repo(f"{namespace}/{DATASET}", "dataset", f"{len(corpora)} configs ({names}) of seed {seed}")
 

@@ -5,11 +5,11 @@ from numeral_arith.analysis.inside import columns
 from numeral_arith.analysis.inside.accuracy import error_kinds
 from numeral_arith.analysis.inside.attention import Layout
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from tests.helpers import ROOT
 
-CORPUS = Corpus("base10_mul_stream_2x2_rev")
+CORPUS = corpus_for("base10_mul_stream_2x2_rev")
 PROBLEMS = CORPUS.problems("test", 400)
 LAYOUT = Layout.of(AnswerLabels.of(CORPUS, PROBLEMS), CORPUS.numerals)
 

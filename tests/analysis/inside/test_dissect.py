@@ -14,7 +14,7 @@ from numeral_arith.analysis.inside.accuracy import token_accuracy
 from numeral_arith.analysis.inside.attention import Layout, mean_attention, staircase
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.curves import curve_rows, learning_order
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.tasks.catalog import symbol_of
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
@@ -22,7 +22,7 @@ from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forc
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, read_csv, snapshot, weights
 
-CORPUS = Corpus("base10_mul_2p5_1x1_rev")
+CORPUS = corpus_for("base10_mul_2p5_1x1_rev")
 ALL_PRODUCTS = AnswerLabels.of(CORPUS, problems_of(*product(range(10), repeat=2)))
 
 
@@ -104,7 +104,7 @@ def test_attention_maps_show_what_was_built_in(built):
 @pytest.mark.parametrize("order", ["", "_rev"])
 @pytest.mark.parametrize("offset", [0, -1, -2])
 def test_the_staircase_score_finds_the_offset(order, offset):
-    corpus = Corpus(f"base10_mul_2p5_5x1{order}")
+    corpus = corpus_for(f"base10_mul_2p5_5x1{order}")
     layout = Layout.of(AnswerLabels.of(corpus, problems_of((47134, 9))), corpus.numerals)
     names, stairs, stare = layout.names, np.zeros((14, 14)), np.zeros((14, 14))
     for place in range(6):
@@ -161,7 +161,7 @@ def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
     numeral_arith.train(
         **QUICK | source | {"dataset_config": config}, curve_steps=3 if "mul" in config else None, output_dir="run"
     )
-    before, symbol = snapshot("run"), symbol_of(Corpus(config).task.name)
+    before, symbol = snapshot("run"), symbol_of(corpus_for(config).task.name)
     code, out, _ = cli("dissect", "run", f"12{symbol}30", "--max_eval_samples", 40)
     page = (tmp_path / out.strip()).read_text()
     assert code == 0 and f"12 {symbol} 30 = " in page and snapshot("run") == before
@@ -172,7 +172,7 @@ def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
     )
     assert len(heads) == 4 and sum(int(row["rows"]) for row in chains) in (
         40,
-        len(Corpus(config).problems("validation")),
+        len(corpus_for(config).problems("validation")),
     )
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from numeral_arith.analysis.inside.accuracy import overlap
 from numeral_arith.analysis.inside.subtasks import SUBTASKS, AnswerLabels, cascaded, chain_lengths, subtask_labels
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.digits import resized
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.columns import running_sums
@@ -38,7 +38,7 @@ def test_cascaded_places_are_those_that_distant_digits_change(five_by_one):
 
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
 def test_columns_carry_to_the_answer(operation):
-    problems = Corpus("base10_add_2p10").problems("train")
+    problems = corpus_for("base10_add_2p10").problems("train")
     digits = running_sums(operation.on_paper.columns(problems.a, problems.b)) % 10
     assert np.array_equal(digits, resized(operation.on_paper.apply(problems.a, problems.b)[0], digits.shape[1]))
 
@@ -59,12 +59,12 @@ def test_columns_carry_to_the_answer(operation):
 )
 @pytest.mark.parametrize("order", ["", "_rev"])
 def test_labels_follow_the_place_in_either_order(name, order, pair, expected):
-    labels = AnswerLabels.of(Corpus(name + order), problems_of(pair))
+    labels = AnswerLabels.of(corpus_for(name + order), problems_of(pair))
     found = [(labels.rows.ids[at].item(), SUBTASKS[labels.subtasks[at].item()]) for at in labels.by_place().values()]
     assert found == expected
     assert set(labels.by_subtask()) == {subtask for _, subtask in expected}
 
 
 def test_partial_products_overlap_where_the_mask_says():
-    spans = overlap(Corpus("base10_mul_2p5_5x5_maskd000d").config)
+    spans = overlap(corpus_for("base10_mul_2p5_5x5_maskd000d").config)
     assert [(row["lowest"], row["highest"]) for row in spans] == [(0, 5), (4, 9)]

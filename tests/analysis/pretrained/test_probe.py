@@ -12,7 +12,7 @@ from numeral_arith import InputError
 from numeral_arith.analysis.pretrained import language_model
 from numeral_arith.analysis.pretrained.language_model import LanguageModel
 from numeral_arith.analysis.reports import score_page
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 
 SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
@@ -213,7 +213,7 @@ def test_answers_are_kept_only_for_what_made_them(no_figures, tmp_path, monkeypa
 
 
 def test_a_seed_picks_among_the_test_problems(tmp_path):
-    corpus = Corpus("base10_mul_2p5_d3")
+    corpus = corpus_for("base10_mul_2p5_d3")
     held_out, picks = set(corpus.problems("test").rows()), []
     for seed in (0, 1, 100):
         numeral_arith.probe(export=tmp_path / f"{seed}.jsonl", longest=3, seed=seed, scenario="word")

@@ -7,7 +7,7 @@ import pytest
 import numeral_arith
 from numeral_arith.analysis.reports.beyond_training import error_matrices
 from numeral_arith.analysis.reports.runs import arrange, load_runs
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from tests.analysis.reports.planted import plant
 from tests.helpers import QUICK, read_csv
 
@@ -69,7 +69,7 @@ def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
     for split in ("train", "test"):
         shown = float(points["1000", "7", "normalized_edit_similarity", split]["mean"])
         assert shown == pytest.approx(results["metrics"][split]["normalized_edit_similarity"])
-    problems = Corpus("base10_add_2p7_d2").problems("train")
+    problems = corpus_for("base10_add_2p7_d2").problems("train")
     digits = "".join(map(str, problems.a + problems.b))
     counts = {
         row["token"]: int(row["count"]) for row in read_csv(page.parent / "answer-tokens.csv") if row["base"] == "10"

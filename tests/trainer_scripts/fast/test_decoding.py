@@ -6,7 +6,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import numeral_arith
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.trainer_scripts.fast import decoding
 from numeral_arith.trainer_scripts.inference import evaluation
 from numeral_arith.trainer_scripts.inference.decoding import SPARE_TOKENS, Decoder
@@ -57,7 +58,7 @@ def test_right_and_wrong_answers(trained, tmp_path, monkeypatch, model_name):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("stops", [True, False])
 def test_untrained_models_and_outputs_that_never_stop(tmp_path, monkeypatch, family, stops):
-    corpus = Corpus("base10_sub_2p5_d3")
+    corpus = corpus_for("base10_sub_2p5_d3")
     model = random_model(family, corpus.config.name, tmp_path).eval()
     eos = model.config.eos_token_id
     bias = torch.zeros(model.config.vocab_size).index_fill(0, torch.tensor(eos), 1.5 if stops else -1e9)
@@ -75,7 +76,7 @@ def test_the_test_prompt_is_the_training_prompt(trained):
     corpus, tokenizer = folder.run_settings().corpus(), AutoTokenizer.from_pretrained(trained)
     model = AutoModelForCausalLM.from_pretrained(trained)
     stored = folder.predictions("test").slice(0, 40).to_pylist()
-    as_trained = next(corpus.tables(corpus.problems("test", 40))).to_pylist()
+    as_trained = next(tables(corpus, corpus.problems("test", 40))).to_pylist()
     prompts = tokenizer([f"{row['a']}+{row['b']}=" for row in stored], padding=True, return_tensors="pt")
     for ids, mask, row in zip(prompts["input_ids"], prompts["attention_mask"], as_trained, strict=True):
         assert ids[mask.bool()].tolist() == row["input_ids"][: row["labels"].count(-100)]
@@ -87,7 +88,7 @@ def test_a_stray_leading_zero_is_not_an_exact_match(tmp_path, monkeypatch):
     outputs = np.array([[0, 5, 14], [5, 14, -1]], np.int16)
     monkeypatch.setattr(Decoder, "__call__", lambda *_: outputs)
     decode = Decoder(random_model("tiny-neox", "base10_add_2p5", tmp_path))
-    table = evaluation.predictions_table(decode, Corpus("base10_add_2p5"), problems_of((2, 3), (2, 3)))
+    table = evaluation.predictions_table(decode, corpus_for("base10_add_2p5"), problems_of((2, 3), (2, 3)))
     assert table.select(["prediction", "exact_match", "log_error"]).to_pydict() == {
         "prediction": ["5", "5"],
         "exact_match": [False, True],

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.fast.forward import Forward
 from numeral_arith.trainer_scripts.fast.packing import pack
 from numeral_arith.trainer_scripts.models.families import blocks
@@ -36,7 +36,7 @@ from tests.helpers import FAMILIES, KeepGradients, plain_loss, random_model
     ],
 )
 def test_a_step_has_the_loss_and_gradients_of_a_padded_batch(tmp_path, family, config, options):
-    corpus, kept = Corpus(config), KeepGradients()
+    corpus, kept = corpus_for(config), KeepGradients()
     model = random_model(family, config, tmp_path)
     plain = copy.deepcopy(model)
     settings = resolve(
@@ -55,7 +55,7 @@ def test_a_step_has_the_loss_and_gradients_of_a_padded_batch(tmp_path, family, c
 
 @given(st.integers(0, 1000), st.integers(1, 100))
 def test_packs_hold_every_row_once(start, count):
-    corpus = Corpus("base10_mul_stream")
+    corpus = corpus_for("base10_mul_stream")
     rows = corpus.encode(corpus.stream(start, start + count))
     packs = {name: array.ravel() for name, array in pack(rows, 15).items()}
     cuts = np.flatnonzero(packs["position_ids"] == 0)[1:]
@@ -161,7 +161,7 @@ class AddsInItsOwnType(TorchDispatchMode):
 
 def test_the_first_blocks_gradient_in_bf16_is_close_to_that_in_float32(tmp_path):
     corpus, model = (
-        Corpus("base10_add_2p10_d5"),
+        corpus_for("base10_add_2p10_d5"),
         random_model("tiny-neox", "base10_add_2p5", tmp_path, initializer_range=0.05),
     )
     packs = {name: torch.from_numpy(own) for name, own in pack(corpus.encode(corpus.problems("train")), 15).items()}

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM, GPTNeoXConfig
 
 from numeral_arith import InputError
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.trainer_scripts.fast import decoding
 from numeral_arith.trainer_scripts.inference.batching import in_batches
@@ -73,6 +73,6 @@ def test_a_batch_has_room_for_the_logits_of_a_real_vocabulary(monkeypatch):
 
 
 def test_scoring_never_takes_the_attention_that_plans_each_shape(tmp_path):
-    with evaluating(random_model("tiny-neox", Corpus("base10_add_2p5"), tmp_path)):
+    with evaluating(random_model("tiny-neox", corpus_for("base10_add_2p5"), tmp_path)):
         assert not torch.backends.cuda.cudnn_sdp_enabled() and torch.backends.cuda.flash_sdp_enabled()
     assert torch.backends.cuda.cudnn_sdp_enabled()

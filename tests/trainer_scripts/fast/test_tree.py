@@ -12,7 +12,7 @@ from torch.nn import functional
 from transformers import AutoModelForCausalLM, GPT2Config, GPTNeoXConfig
 
 import numeral_arith
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.trainer_scripts.fast.tree import products, tree_model
 from numeral_arith.trainer_scripts.fast.tree.compiling import library
@@ -170,7 +170,7 @@ def test_a_model_that_it_would_get_wrong_is_left_to_the_stock_pass(tmp_path):
 
 
 def test_rows_of_unlike_lengths_may_each_run_to_the_last_position(tmp_path):
-    corpus = Corpus("base10_add_2p5")
+    corpus = corpus_for("base10_add_2p5")
     model = random_model("tiny-gpt2", corpus, tmp_path, max_position_embeddings=34)
     model.lm_head.bias = torch.nn.Parameter(-1e9 * torch.eye(model.config.vocab_size)[model.config.eos_token_id])
     rows = corpus.encode(corpus.problems("test", 30))

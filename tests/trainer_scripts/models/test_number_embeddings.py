@@ -6,7 +6,7 @@ import torch
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.models.number_embeddings import fold, tie_to_features
 from numeral_arith.trainer_scripts.models.number_features import number_features
 from numeral_arith.trainer_scripts.settings.sources import resolve
@@ -31,7 +31,7 @@ def test_no_two_tokens_share_their_features(kind):
 
 @pytest.mark.parametrize("family", ["tiny-neox", "tiny-gpt2", "gemma2"])
 def test_folding_changes_no_logit_and_leaves_a_stock_model(tmp_path, family):
-    corpus = Corpus("base100_add_2p5")
+    corpus = corpus_for("base100_add_2p5")
     model, ids = random_model(family, corpus, tmp_path).eval(), torch.tensor([[3, 99, 100, 41]])
     names = set(model.state_dict())
     tie_to_features(model, corpus.numerals.vocabulary, "fourier")

@@ -6,7 +6,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import numeral_arith
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.models.families import blocks
 from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.settings.sources import resolve
@@ -24,7 +24,7 @@ def targets(losses, rows):
 @pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
 def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
     """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
-    corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
+    corpus, model = corpus_for(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
     losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}).multiplication)
     truths = {
         "running": torch.tensor([42, 84, 40, 4]) / 40,
@@ -62,7 +62,7 @@ def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"shortcuts": False}, {"gradient_accumulation_steps": 40}])
 def test_each_head_reads_the_position_that_writes_its_place(tmp_path, family, options):
     """In `47*86=2404`, the units are written at `=`, which is position 5."""
-    corpus, model = Corpus(CONFIG), random_model(family, CONFIG, tmp_path, num_hidden_layers=3)
+    corpus, model = corpus_for(CONFIG), random_model(family, CONFIG, tmp_path, num_hidden_layers=3)
     values = {"dataset_config": CONFIG, "column_loss": 1, "running_sum_loss": 1, "max_steps": 1, "output_dir": tmp_path}
     settings = resolve(values, options)
     trainer = ArithmeticTrainer(model, corpus, settings, training_arguments(settings))
@@ -76,7 +76,7 @@ def test_each_head_reads_the_position_that_writes_its_place(tmp_path, family, op
 
 
 def test_a_row_s_first_state_is_read_for_the_units_and_its_last_for_nothing(tmp_path):
-    corpus, model = Corpus(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
+    corpus, model = corpus_for(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
     settings = resolve({"dataset_config": CONFIG, "running_sum_loss": 1}).multiplication
     losses = ColumnLosses.attach(model, corpus.numerals, settings)
     losses.heads["running"] = nn.Identity()

@@ -31,7 +31,7 @@ def study_of(grid, more=""):
 
 
 def configs_of(grid):
-    return [job.settings.data.dataset_config for job in plan_jobs(load_study(study_of(grid)), Path("x"), {})]
+    return [job.settings.data.name for job in plan_jobs(load_study(study_of(grid)), Path("x"), {})]
 
 
 @pytest.mark.parametrize(

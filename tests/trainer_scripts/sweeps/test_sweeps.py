@@ -15,7 +15,7 @@ import pytest
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.analysis.reports.study_figure import study_figure
-from numeral_arith.dataset_builder.configs import PAPER_CONFIGS
+from numeral_arith.dataset_builder.config_names import PAPER_CONFIGS
 from numeral_arith.trainer_scripts.models.shapes import model_config
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS
@@ -43,7 +43,7 @@ def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path):
 
 def test_the_420_runs_have_the_published_settings(tmp_path):
     jobs = plan_jobs(load_study("numerals-paper"), tmp_path, {})
-    assert len(jobs) == 420 and {job.settings.data.dataset_config for job in jobs} == set(PAPER_CONFIGS)
+    assert len(jobs) == 420 and {job.settings.data.name for job in jobs} == set(PAPER_CONFIGS)
     table_4 = {
         "70m": (2e-4, 2e-5),
         "410m": (2e-4, 3e-5),

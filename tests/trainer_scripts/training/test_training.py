@@ -5,21 +5,18 @@ import shutil
 
 import pytest
 import torch
-from datasets import Dataset
 from huggingface_hub import ModelCard
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.flags import parse_command_line
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training import whole_run as training
-from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.collating import Collator
-from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, ROOT, model_source, problems_of, python, snapshot, weights
 
 
@@ -46,7 +43,7 @@ def test_results_count_what_was_seen_and_scored(tmp_path):
     results = numeral_arith.train(
         **QUICK | {"max_steps": -1}, num_train_epochs=2, eval_splits="test,extrapolation", output_dir=tmp_path
     )
-    corpus = Corpus(QUICK["dataset_config"])
+    corpus = corpus_for(QUICK["dataset_config"])
     tokens = int(corpus.encode(corpus.problems("train")).lengths.sum())
     assert results == json.loads((tmp_path / "results.json").read_text())
     assert (results["format_version"], results["dataset_config"]) == (1, QUICK["dataset_config"])
@@ -215,22 +212,12 @@ def test_the_train_score_is_on_rows_that_the_run_saw(tmp_path, monkeypatch, opti
         **QUICK | options | {"max_eval_samples": 500}, eval_splits="train", output_dir=tmp_path
     )
     table = RunFolder(tmp_path).predictions("train").to_pylist()
-    scored = Corpus(options["dataset_config"]).encode(problems_of(*((int(row["a"]), int(row["b"])) for row in table)))
+    scored = corpus_for(options["dataset_config"]).encode(
+        problems_of(*((int(row["a"]), int(row["b"])) for row in table))
+    )
     assert len(table) == 96 and {tuple(ids[ids >= 0]) for ids in scored.ids} == seen
     again = numeral_arith.evaluate(tmp_path, split="train", max_eval_samples=500)
     assert again["cells"] == results["cells"]["train"]
-
-
-def test_a_supplied_eval_dataset_is_used_or_refused(tmp_path):
-    settings = resolve(QUICK, {"output_dir": tmp_path})
-    corpus = settings.corpus()
-    trainer = ArithmeticTrainer(
-        build_model(settings.model, corpus.numerals)[0], corpus, settings, training_arguments(settings)
-    )
-    own = Dataset.from_dict({"a": ["1", "22", "3"], "b": [4, 5, 66]})
-    assert (trainer.evaluate(own, metric_key_prefix="own")["own_rows"], trainer.evaluate()["eval_rows"]) == (3, 20)
-    with pytest.raises(InputError, match="columns `a` and `b`"):
-        trainer.evaluate(own.rename_column("a", "x"))
 
 
 @pytest.mark.parametrize(
@@ -261,7 +248,7 @@ def test_a_newer_or_damaged_run_is_refused(trained, tmp_path, content, cause):
 
 def test_pythia_rows_start_from_their_values(pythia):
     old, tokenizer = AutoModelForCausalLM.from_pretrained(pythia), AutoTokenizer.from_pretrained(pythia)
-    new, mapping = build_model(resolve({"model_name_or_path": pythia}).model, Corpus("base1000_add_2p5").numerals)
+    new, mapping = build_model(resolve({"model_name_or_path": pythia}).model, corpus_for("base1000_add_2p5").numerals)
     split = [token for token, rows in mapping.items() if len(rows) > 1]
     assert len(mapping) == new.config.vocab_size == 1007 and new.dtype == torch.float32
     assert mapping["007"] == tokenizer("7")["input_ids"] and mapping["<eos>"] == [tokenizer.eos_token_id]
@@ -281,7 +268,7 @@ def test_pythia_trains_and_reloads(pythia, tmp_path, start):
     assert (tmp_path / "vocabulary_mapping.json").exists() == tuned
     assert numeral_arith.evaluate(tmp_path, max_eval_samples=20).items() >= results["metrics"]["test"].items()
     if tuned:
-        before = build_model(resolve(values).model, Corpus("base1000_mul_2p5").numerals)[0].state_dict()
+        before = build_model(resolve(values).model, corpus_for("base1000_mul_2p5").numerals)[0].state_dict()
         after = AutoModelForCausalLM.from_pretrained(tmp_path).state_dict()
         assert all(not torch.equal(before[name], after[name]) for name in before if before[name].ndim == 2)
 
@@ -310,7 +297,7 @@ def test_other_families_fine_tune_from_a_run_folder_in_another_base(tmp_path, fa
     results = numeral_arith.train(**values, max_steps=3, max_eval_samples=20, output_dir=tmp_path / "child")
     assert json.loads((tmp_path / "child/vocabulary_mapping.json").read_text())["42"] == [4, 2]
     assert numeral_arith.evaluate(tmp_path / "child", max_eval_samples=20).items() >= results["metrics"]["test"].items()
-    start = build_model(resolve(values).model, Corpus(values["dataset_config"]).numerals)[0].state_dict()
+    start = build_model(resolve(values).model, corpus_for(values["dataset_config"]).numerals)[0].state_dict()
     end = AutoModelForCausalLM.from_pretrained(tmp_path / "child").state_dict()
     assert all(not torch.equal(start[name], end[name]) for name in start if start[name].ndim == 2 and "wpe" not in name)
 

@@ -1,0 +1,93 @@
+"""The corpus that some settings describe. This is the one place that chooses a source and a format."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.description import DataSettings, described
+from numeral_arith.dataset_builder.digits import INT64_DIGITS
+from numeral_arith.dataset_builder.numerals.grouped import symbols_in, symbols_of
+from numeral_arith.dataset_builder.own_data import problems_for, splits_of_files
+from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.sources.fixed_width import FixedWidth, TrainingMix
+from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
+from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
+from numeral_arith.dataset_builder.sources.sampled_grid import SampledGrid
+from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
+from numeral_arith.dataset_builder.tasks.references import reference_to
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName
+from numeral_arith.errors import InputError
+
+_MAX_STORED_DIGITS = 2**30
+_UNMIXED = TrainingMix()
+
+
+def corpus_for(name: str, seed: int = 0, task: TaskName | None = None, mix: TrainingMix = _UNMIXED) -> Corpus:
+    """A config's corpus, with `task` in place of its own if there is one."""
+    own = {"task": reference_to(task) if callable(task) else task} if task else {}
+    return corpus_of(described(name, dataset_seed=seed, **own), mix)
+
+
+def corpus_of(
+    data: DataSettings, mix: TrainingMix = _UNMIXED, wants_validation: bool = False, keeps_vocabulary: bool = False
+) -> Corpus:
+    """This runs the user's code, if the task is theirs."""
+    task = data.load_task()
+    if data.content_hashes and (changed := data.changed_files(task)):
+        raise InputError(f"{changed[0]} has changed since this command started; start it again")
+    if task and not data.train_file:
+        corpus = Corpus(
+            data, task, source_of(data, task, mix), replace(data.numerals, symbols=symbols_of(task)), data.longest
+        )
+        given = {split: problems_for(corpus, read_problem_file(path)) for split, path in data.files.items()}
+        corpus = replace(corpus, source=source_of(data, task, mix, given))
+    else:
+        task, given = splits_of_files(data, task, wants_validation)
+        symbols = symbols_in(prompt for own in given.values() for prompt in task.prompts(own))
+        source = source_of(data, task, mix, given)
+        corpus = Corpus(data, task, source, replace(data.numerals, symbols=symbols), given["train"].longest())
+    _check(corpus)
+    if data.tokenizer_name:
+        return with_tokenizer(corpus, data.tokenizer_name, keeps_vocabulary)
+    return with_digit_rule(corpus, data.digit_rule) if data.digit_rule else corpus
+
+
+def source_of(data: DataSettings, task: Task, mix: TrainingMix, given: Mapping[str, Problems] | None = None) -> Source:
+    """`given` splits take the place of generated ones."""
+    if data.train_file:
+        return GivenProblems(given or {}, None)
+    generated = _generated(data, task, mix)
+    return GivenProblems(given, generated) if given else generated
+
+
+def _generated(data: DataSettings, task: Task, mix: TrainingMix) -> Source:
+    widths, seed, nomirror = data.numerals.widths, data.dataset_seed, bool(data.nomirror)
+    if task.by_one_digit and (widths or data.longest > INT64_DIGITS):
+        raise InputError(f"{task.name} trains on up to {INT64_DIGITS} digits; for more, use mul with --widths")
+    if widths and (task.operand_count != 2 or not task.takes_zero):
+        raise InputError(f"fixed widths are for two operands that may be zero, and so not for {task.noun}")
+    if widths:
+        return FixedWidth(widths, data.mask, data.simple, seed, nomirror, mix)
+    if task.operand_count == 2 and data.longest <= INT64_DIGITS:
+        return LengthGrid(data.longest, seed, nomirror, task.by_one_digit)
+    return SampledGrid(task.operand_count, data.longest, seed)
+
+
+def _check(corpus: Corpus) -> None:
+    data, rows, capacity = corpus.config, corpus.train_rows or 0, corpus.source.capacity
+    if data.scratchpad and not corpus.task.steps:
+        raise InputError(
+            f"--scratchpad needs steps, and {corpus.task.noun} has none; mul and sum3 have, and so has a function "
+            "of yours that yields them"
+        )
+    if rows > capacity:
+        scale = capacity.bit_length() - 1
+        raise InputError(
+            f"config {data.name!r} is impossible: only {capacity:,} problems exist for it to train on; "
+            f"try {replace(data, scale=scale).name!r} (--scale {scale})"
+            + (", or --nomirror false to train on mirrors of the held-out ones too" if data.nomirror else "")
+        )
+    if data.log_rows and rows * corpus.prompt_size > _MAX_STORED_DIGITS:
+        raise InputError(f"config {data.name!r} would not fit in memory; use fewer rows, or --scale stream")

@@ -1,0 +1,193 @@
+"""A corpus, described by its settings: a task, which of its problems, and how they are written. A run stores this."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from numeral_arith.dataset_builder.config_names import FILE, PARTS, name_of, settings_in
+from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
+from numeral_arith.dataset_builder.tasks.references import is_reference
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import PREFIX, name_in_config, task_named
+from numeral_arith.errors import InputError, unknown
+from numeral_arith.fields import setting
+from numeral_arith.files import file_hash
+
+# A stored training split has at most 2^24 rows. A stream has no limit.
+MAX_SCALE = 24
+FILE_SETTINGS = ("train_file", "validation_file", "test_file")
+# The settings that a config name states. `task` is one too, but a name does not say where a user's task is.
+NAME_PARTS = tuple(name for name in PARTS if name != "task")
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    task: str | None = setting(
+        None, "A built-in task, such as gcd, sum3 or modmul97, or your FILE.py:NAME or MODULE:NAME."
+    )
+    dataset_seed: int = setting(0, "Picks the problems. --seed picks the weights and the row order.")
+    scale: int | Literal["stream"] | None = setting(None, "Train on 2^scale rows, or on an endless `stream`.")
+    longest: int = setting(10, "Operands have from one digit to this many, at most 2,000.")
+    widths: str | None = setting(None, "Zero-pad two operands to fixed widths instead, such as 5x5.")
+    mask: str | None = setting(None, "Fixed widths: the second operand has digits at each d alone, as in d000d.")
+    simple: int = setting(0, "Fixed widths: the percentage of training rows with one multiplier digit.")
+    nomirror: bool | Literal["auto"] = setting(
+        False, "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
+    )
+    train_file: str | None = setting(None, "Your problems: columns prompt and completion, or a, b, ... and answer.")
+    validation_file: str | None = setting(None, "The same, for the validation split.")
+    test_file: str | None = setting(
+        None, "The same, for the test split. Default with --train_file: a tenth of its rows."
+    )
+    base: int = setting(10, "10, 100 or 1000: one, two or three digits to a token.")
+    left: bool = setting(False, "Group digits from the left.")
+    reverse: bool = setting(False, "Write the answer's tokens in reverse order.")
+    reverse_operands: bool = setting(False, "Write each operand's tokens in reverse order.")
+    pad_operands: bool = setting(False, "Zero-pad every operand to the length of the problem's longest.")
+    scratchpad: bool = setting(False, "Write the task's steps before the answer. Only the answer is scored.")
+    digit_rule: str | None = setting(
+        None, r"Split numbers by a pre-tokenizer's regex, such as '\p{N}{1,3}', or into groups: right3, left2."
+    )
+    tokenizer_name: str | None = setting(
+        None, "Split rows as this Hub id, folder or tokenizer.json does. A fine-tuned model's own keeps every token."
+    )
+    # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
+    content_hashes: dict[str, str] | None = None
+
+    @property
+    def task_name(self) -> str:
+        if self.train_file or self.task is None:
+            return FILE
+        return name_in_config(self.task) if is_reference(self.task) else self.task
+
+    @property
+    def name(self) -> str:
+        longest = None if self.widths or self.longest == DataSettings.longest else self.longest
+        return name_of(vars(self) | {"task": self.task_name, "longest": longest, "simple": self.simple or None})
+
+    @property
+    def family(self) -> str:
+        """The name without its size. Configs of one family differ only in where `train` ends."""
+        return replace(self, scale=None).name
+
+    @property
+    def numerals(self) -> NumeralFormat:
+        first, _, second = (self.widths or "").partition("x")
+        switches = {name: getattr(self, name) for name in ("left", "reverse", "reverse_operands", "pad_operands")}
+        widths = (int(first), int(second)) if self.widths else None
+        return NumeralFormat(self.base, widths=widths, scratchpad=self.scratchpad, **switches)
+
+    @property
+    def is_stream(self) -> bool:
+        return self.scale == "stream"
+
+    @property
+    def log_rows(self) -> int | None:
+        """The base-2 logarithm of the training rows. None for a stream, or for all that there are."""
+        return self.scale if isinstance(self.scale, int) else None
+
+    @property
+    def train_rows(self) -> int | None:
+        return None if self.log_rows is None else 2**self.log_rows
+
+    @property
+    def files(self) -> dict[str, str]:
+        """By split."""
+        return {name.removesuffix("_file"): path for name in FILE_SETTINGS if (path := getattr(self, name))}
+
+    @property
+    def runs_users_code(self) -> bool:
+        return bool(self.task and is_reference(self.task))
+
+    @property
+    def splitter(self) -> str | None:
+        """The digit rule or tokenizer that takes the place of the base."""
+        return self.digit_rule or self.tokenizer_name
+
+    def load_task(self) -> Task | None:
+        """None for a file that names none. The user's is tried on no longer operands than it will get."""
+        if self.task_name.startswith(PREFIX) and not self.runs_users_code:
+            raise InputError(f"config {self.name!r} needs --task FILE.py:NAME")
+        if self.task is None and not self.train_file:
+            raise InputError(f"config {self.name!r} needs --train_file")
+        longest = 2 if self.train_file else min(self.numerals.widths or [self.longest])
+        return task_named(self.task, longest) if self.task else None
+
+    def hashed(self, task: Task | None) -> "DataSettings":
+        """With the hashes that its files have now, and those of its task if that has been loaded."""
+        hashes = {f"{split}_file": file_hash(path) for split, path in self.files.items()}
+        if task and task.answers_hash:
+            hashes |= {"task": task.source_hash, "task_answers": task.answers_hash}
+        if self.tokenizer_name:
+            for path in filter(Path.is_file, (Path(self.tokenizer_name), Path(self.tokenizer_name, "tokenizer.json"))):
+                hashes["tokenizer_name"] = file_hash(path)
+        return replace(self, content_hashes=hashes or None)
+
+    def changed_files(self, task: Task | None) -> list[str]:
+        """Those that no longer have their hashes. Without `task`, its own are not looked at."""
+        before, now = self.content_hashes or {}, self.hashed(task).content_hashes or {}
+        return [getattr(self, name.removesuffix("_answers")) for name in now if before.get(name) != now[name]]
+
+    def with_changes(self, **changes: Any) -> "DataSettings":
+        """None takes a setting back to its default. What is impossible is refused."""
+        if changes.get("longest") and "widths" not in changes:
+            changes["widths"] = None
+        given = {name: value for name, value in (asdict(self) | changes).items() if value is not None}
+        data = DataSettings(**given)
+        if data.base not in BASES:
+            raise unknown("base", str(data.base), map(str, BASES))
+        # Only a well-formed name has well-formed parts.
+        settings_in(data.name)
+        if widths := data.numerals.widths:
+            data = replace(data, longest=max(widths))
+        if fault := _fault_of(data):
+            raise InputError(f"config {data.name!r} is impossible: {fault}")
+        return data
+
+
+def described(name: str, /, **changes: Any) -> DataSettings:
+    """A config name, with further settings over it.
+
+    >>> described("base10_mul_stream_5x5_simple50", base=100, simple=None, reverse=True).name
+    'base100_mul_stream_5x5_rev'
+    """
+    named = settings_in(name)
+    if named["task"] == FILE:
+        del named["task"]
+    elif changes.get("train_file"):
+        # Of a name that was written for generated problems, only the format carries over.
+        named = {part: value for part, value in named.items() if part not in ("task", "scale", "longest")}
+    return DataSettings(**named).with_changes(**changes)
+
+
+def _fault_of(data: DataSettings) -> str | None:
+    widths = data.numerals.widths
+    if (data.log_rows or 0) > MAX_SCALE:
+        return f"the largest size is 2p{MAX_SCALE}; `stream` has no limit"
+    if data.longest > MAX_DIGITS or min(widths or [data.longest]) < 1:
+        return f"operands have 1 to {MAX_DIGITS:,} digits"
+    if data.task_name == FILE and (widths or data.longest != DataSettings.longest):
+        return "a file's problems are taken as they are, without --longest or --widths"
+    if data.task_name == FILE and data.is_stream:
+        return "a file is no stream; use --max_steps or --num_train_epochs to go through it again"
+    if data.task_name == FILE and data.scratchpad:
+        return "a file holds no steps for a scratchpad; use a --task that yields them"
+    if widths is None and (data.mask or data.simple):
+        return "masks and simple samples need fixed widths, such as _5x5"
+    if widths and data.mask and (len(data.mask) != widths[1] or "d" not in data.mask):
+        return f"the mask needs {widths[1]} characters and a d, such as _mask{'d'.zfill(widths[1])}"
+    if data.simple > 100:
+        return "the simple share is a percentage, so at most _simple100"
+    if data.left and data.base > 10 and not data.numerals.is_simple:
+        return "_padops, _revops and _scratchpad go by place value, which groups from the left do not keep"
+    return None
+
+
+def idle_parts(data: DataSettings) -> list[str]:
+    """A sentence for each part of the name that changes nothing."""
+    if data.left and data.base == 10:
+        return ["_left has no effect in base 10, where each token is one digit"]
+    if data.left and data.widths:
+        return ["_left has no effect with fixed widths, which pad each number to whole tokens"]
+    return ["_padops has no effect with fixed widths"] if data.pad_operands and data.widths else []

@@ -1,0 +1,65 @@
+"""Finding a run that was stored in format 1 or 2, so that its command resumes it and does not train it again.
+
+Those formats differ from today's in what they stored for the same command:
+
+- A run that named no config trained on mirrors of its held-out problems.
+- A user's task counted by its own file alone, without its helpers or its answers.
+- A sweep's folder names hashed a few more settings, so its runs are found by what they hold.
+- A held-out score included the rows that occur in training, and `overlap` counted those.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from numeral_arith.dataset_builder.problems import operand_names
+from numeral_arith.dataset_builder.tasks.references import Reference
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.files import file_hash
+from numeral_arith.trainer_scripts.runs.older_formats import is_older
+from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, fingerprint, identity
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+
+_COMPARED_ROWS = 1000
+
+
+def with_mirrors(settings: RunSettings) -> RunSettings:
+    """Without the `_nomirror` that is there by default."""
+    if not settings.implies_nomirror:
+        return settings
+    return replace(settings, data=replace(settings.data, nomirror=False), implies_nomirror=False)
+
+
+def is_in(folder: RunFolder, settings: RunSettings) -> bool:
+    """Whether the folder holds this run in an older format, and nothing that the task, as it is now, contradicts."""
+    if not (folder.path / SETTINGS).is_file() or not is_older(folder.record()):
+        return False
+    if fingerprint(folder.settings()) != fingerprint(_older_identity(settings)):
+        return False
+    task = settings.data.load_task() if settings.data.runs_users_code else None
+    return task is None or gives_stored_answers(task, folder)
+
+
+def found_below(root: Path, settings: RunSettings) -> RunFolder | None:
+    """Among the runs of a sweep."""
+    folders = map(RunFolder, sorted(root.glob(f"{settings.data.name}-*")))
+    return next((folder for folder in folders if is_in(folder, settings)), None)
+
+
+def gives_stored_answers(task: Task, folder: RunFolder) -> bool:
+    names = operand_names(task.operand_count)
+    for split in folder.results()["metrics"] if folder.finished else ():
+        table = folder.predictions(split)
+        if table is not None and set(names) <= set(table.column_names):
+            rows = table[:_COMPARED_ROWS].to_pylist()
+            if any(task.answer([int(row[name]) for name in names]) != row["answer"] for row in rows):
+                return False
+    return True
+
+
+def _older_identity(settings: RunSettings) -> dict[str, Any]:
+    data = settings.data
+    if not (data.task and data.runs_users_code):
+        return identity(settings)
+    hashes = {name: value for name, value in (data.content_hashes or {}).items() if name != "task_answers"}
+    return identity(settings) | {"content_hashes": hashes | {"task": file_hash(Reference.parse(data.task).file())}}
