@@ -1,26 +1,33 @@
 """The corpus that some settings describe. This is the one place that chooses a source and a format."""
 
+import re
+import string
 from collections.abc import Mapping
 from dataclasses import replace
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings, described
 from numeral_arith.dataset_builder.digits import INT64_DIGITS
-from numeral_arith.dataset_builder.numerals.grouped import symbols_in, symbols_of
+from numeral_arith.dataset_builder.numerals.grouped import symbols_in
 from numeral_arith.dataset_builder.own_data import problems_for, splits_of_files
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.sources.drawn import Drawn
 from numeral_arith.dataset_builder.sources.fixed_width import FixedWidth, TrainingMix
 from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
 from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.dataset_builder.sources.sampled_grid import SampledGrid
 from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
+from numeral_arith.dataset_builder.sources.table import table_splits
 from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 
 _MAX_STORED_DIGITS = 2**30
+_SAMPLE_ROWS = 1024
+_ASCII = string.ascii_letters + string.punctuation + " "
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 _UNMIXED = TrainingMix()
 
 
@@ -38,20 +45,32 @@ def corpus_of(
     if data.content_hashes and (changed := data.changed_files(task)):
         raise InputError(f"{changed[0]} has changed since this command started; start it again")
     if task and not data.train_file:
-        corpus = Corpus(
-            data, task, source_of(data, task, mix), replace(data.numerals, symbols=symbols_of(task)), data.longest
-        )
-        given = {split: problems_for(corpus, read_problem_file(path)) for split, path in data.files.items()}
-        corpus = replace(corpus, source=source_of(data, task, mix, given))
+        corpus = _of_task(data, task, mix)
+        if given := {split: problems_for(corpus, read_problem_file(path)) for split, path in data.files.items()}:
+            corpus = replace(corpus, source=GivenProblems(given, corpus.source))
     else:
         task, given = splits_of_files(data, task, wants_validation)
-        symbols = symbols_in(prompt for own in given.values() for prompt in task.prompts(own))
-        source = source_of(data, task, mix, given)
-        corpus = Corpus(data, task, source, replace(data.numerals, symbols=symbols), given["train"].longest())
+        prompts = [prompt for own in given.values() for prompt in task.prompts(own)]
+        answers = [answer for own in given.values() for answer in task.answers(own).to_pylist()]
+        is_text = not all(map(_WHOLE_NUMBER.fullmatch, answers))
+        numerals = replace(data.numerals, symbols=symbols_in([*prompts, *answers]), is_text=is_text)
+        corpus = Corpus(data, task, source_of(data, task, mix, given), numerals, given["train"].longest())
     _check(corpus)
     if data.tokenizer_name:
         return with_tokenizer(corpus, data.tokenizer_name, keeps_vocabulary)
     return with_digit_rule(corpus, data.digit_rule) if data.digit_rule else corpus
+
+
+def _of_task(data: DataSettings, task: Task, mix: TrainingMix) -> Corpus:
+    source = source_of(data, task, mix)
+    if not (task.draw or task.answers_in_text):
+        symbols = symbols_in([task.write(["0"] * task.operand_count)])
+        return Corpus(data, task, source, replace(data.numerals, symbols=symbols), data.longest)
+    # A sample cannot show every character that will come, so all of ASCII has a token.
+    sample = source.train(min(_SAMPLE_ROWS, source.capacity))
+    texts = [_ASCII, *task.prompts(sample), *task.answers(sample).to_pylist()]
+    numerals = replace(data.numerals, symbols=symbols_in(texts), is_text=True)
+    return Corpus(data, task, source, numerals, sample.longest() if task.draw else data.longest)
 
 
 def source_of(data: DataSettings, task: Task, mix: TrainingMix, given: Mapping[str, Problems] | None = None) -> Source:
@@ -64,6 +83,14 @@ def source_of(data: DataSettings, task: Task, mix: TrainingMix, given: Mapping[s
 
 def _generated(data: DataSettings, task: Task, mix: TrainingMix) -> Source:
     widths, seed, nomirror = data.numerals.widths, data.dataset_seed, bool(data.nomirror)
+    if task.prompt is None:
+        if widths or data.operands or data.scratchpad:
+            raise InputError(f"{task.noun} draws its own problems, so it takes no --widths, --operands or --scratchpad")
+        return Drawn(task, seed, nomirror)
+    if values := data.operand_range:
+        if task.by_one_digit or (0 in values and not task.takes_zero):
+            raise InputError(f"not every problem with operands {data.operands} is one of {task.noun}")
+        return GivenProblems(table_splits(values, task.operand_count, data.train_fraction, seed, nomirror), None)
     if task.by_one_digit and (widths or data.longest > INT64_DIGITS):
         raise InputError(f"{task.name} trains on up to {INT64_DIGITS} digits; for more, use mul with --widths")
     if widths and (task.operand_count != 2 or not task.takes_zero):

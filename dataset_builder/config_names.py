@@ -27,16 +27,18 @@ _SWITCHES = {
 # By setting and in their order: the text before a value, and the pattern of that value.
 PARTS = {
     "base": ("base", "|".join(map(str, BASES))),
+    "radix": ("radix", _NUMBER),
     "task": ("", "[a-z0-9-]+"),
     "scale": ("2p", f"{_NUMBER}|stream"),
     "longest": ("d", _NUMBER),
     "widths": ("", f"{_NUMBER}x{_NUMBER}"),
+    "operands": ("n", "[0-9]{1,18}-[0-9]{1,18}"),
     "mask": ("mask", "[0d]+"),
     "simple": ("simple", _NUMBER),
     **{setting: (word, "") for setting, word in _SWITCHES.items()},
 }
 _GRAMMAR = (
-    "base{10,100,1000}_TASK_{2pK,stream}[_d5|_5x5][_maskd000d][_simple50][_nomirror]"
+    "{base10,base100,base1000,radixN}_TASK_{2pK,stream,n0-96}[_d5|_5x5][_maskd000d][_simple50][_nomirror]"
     "[_left][_padops][_revops][_rev][_scratchpad]"
 )
 
@@ -57,8 +59,9 @@ def settings_in(name: str) -> dict[str, Any]:
     {'base': 100, 'task': 'sub', 'scale': 13, 'longest': 5, 'reverse': True}
     """
     settings = _well_formed(name)
-    is_whole = {"base", "task"} <= settings.keys() and ("scale" in settings or settings["task"] == FILE)
-    if not is_whole or name_of(settings) != name or {"longest", "widths"} <= settings.keys():
+    has_size = settings.keys() & {"scale", "operands"} or settings.get("task") == FILE
+    is_whole = has_size and "task" in settings and ("base" in settings) != ("radix" in settings)
+    if not is_whole or name_of(settings) != name or len(settings.keys() & {"longest", "widths", "operands"}) > 1:
         raise _unknown(name)
     return settings
 
@@ -83,6 +86,7 @@ def _unknown(name: str) -> InputError:
         number = str(int([5, *re.findall("[0-9]{1,6}", word)][-1]))
         close = nearest(word, [*examples, *(stem + number for stem in ("2p", "d", "simple"))])
         settings |= _well_formed(word) or _well_formed(close or "")
-    if "widths" in settings:
-        settings.pop("longest", None)
+    for given, displaced in (("widths", "longest"), ("radix", "base"), ("operands", "scale")):
+        if given in settings:
+            settings.pop(displaced, None)
     return InputError(f"unknown config {name!r}{suggestion(name, [name_of(settings)]) or '.'} The form is {_GRAMMAR}")

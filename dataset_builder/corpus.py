@@ -11,6 +11,7 @@ from numeral_arith.dataset_builder.numerals.numerals import Numerals
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
+from numeral_arith.dataset_builder.tasks.columns import OnPaper
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, unknown
 
@@ -31,6 +32,16 @@ class Corpus:
     def given(self) -> dict[str, Problems]:
         """The splits that are not generated."""
         return dict(self.source.splits) if isinstance(self.source, GivenProblems) else {}
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its problems come as text, and not as operands."""
+        return bool(self.config.train_file) or self.task.prompt is None
+
+    @property
+    def on_paper(self) -> OnPaper | None:
+        """The task's column arithmetic, where that describes these rows: it is decimal, and needs operands."""
+        return self.task.on_paper if self.numerals.is_decimal and not self.is_text else None
 
     @property
     def train_rows(self) -> int | None:
@@ -57,6 +68,10 @@ class Corpus:
             raise InputError(f"{self.config.name} pads its operands to fixed widths, so it cannot be scored by length")
         if self.task.name == FILE:
             raise InputError("new problems need a task, and this run has only its file's answers; use --test_file")
+        if self.task.prompt is None:
+            raise InputError(
+                f"{self.task.noun} draws its own problems, so it is scored by its groups and not by length"
+            )
 
     def problems(self, split: str, limit: int | None = None) -> Problems:
         """A split, or its first `limit` rows."""
@@ -85,7 +100,7 @@ class Corpus:
         written = [len(prompt) for own in self.given.values() if own.prompts is not None for prompt in own.prompts]
         if written:
             return max(written)
-        return self.task.operand_count * max([self.longest, *(own.longest() for own in self.given.values())])
+        return max(2, self.task.operand_count) * max([self.longest, *(own.longest() for own in self.given.values())])
 
     def rows_at_once(self, short_rows: int) -> int:
         """How many rows take the memory of `short_rows` rows of short operands."""

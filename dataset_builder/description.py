@@ -1,5 +1,6 @@
 """A corpus, described by its settings: a task, which of its problems, and how they are written. A run stores this."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from numeral_arith.dataset_builder.config_names import FILE, PARTS, name_of, set
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
 from numeral_arith.dataset_builder.tasks.references import is_reference
-from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.task import Task, without_spaces
 from numeral_arith.dataset_builder.tasks.user_functions import PREFIX, name_in_config, task_named
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.fields import setting
@@ -16,6 +17,8 @@ from numeral_arith.files import file_hash
 
 # A stored training split has at most 2^24 rows. A stream has no limit.
 MAX_SCALE = 24
+_MAX_RADIX = 10_000
+_WHICH_PROBLEMS = ("longest", "widths", "operands")
 FILE_SETTINGS = ("train_file", "validation_file", "test_file")
 # The settings that a config name states. `task` is one too, but a name does not say where a user's task is.
 NAME_PARTS = tuple(name for name in PARTS if name != "task")
@@ -30,6 +33,8 @@ class DataSettings:
     scale: int | Literal["stream"] | None = setting(None, "Train on 2^scale rows, or on an endless `stream`.")
     longest: int = setting(10, "Operands have from one digit to this many, at most 2,000.")
     widths: str | None = setting(None, "Zero-pad two operands to fixed widths instead, such as 5x5.")
+    operands: str | None = setting(None, "Instead, every problem whose operands lie in a range, such as 0-112.")
+    train_fraction: float = setting(0.5, "The share of the problems of --operands that trains.")
     mask: str | None = setting(None, "Fixed widths: the second operand has digits at each d alone, as in d000d.")
     simple: int = setting(0, "Fixed widths: the percentage of training rows with one multiplier digit.")
     nomirror: bool | Literal["auto"] = setting(
@@ -41,6 +46,7 @@ class DataSettings:
         None, "The same, for the test split. Default with --train_file: a tenth of its rows."
     )
     base: int = setting(10, "10, 100 or 1000: one, two or three digits to a token.")
+    radix: int | None = setting(None, "Write numbers in this radix instead, 2 to 10,000, one token a digit.")
     left: bool = setting(False, "Group digits from the left.")
     reverse: bool = setting(False, "Write the answer's tokens in reverse order.")
     reverse_operands: bool = setting(False, "Write each operand's tokens in reverse order.")
@@ -54,6 +60,8 @@ class DataSettings:
     )
     # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
     content_hashes: dict[str, str] | None = None
+    # As formats 1 and 2 did with the user's prompts.
+    drops_spaces: bool = False
 
     @property
     def task_name(self) -> str:
@@ -63,8 +71,9 @@ class DataSettings:
 
     @property
     def name(self) -> str:
-        longest = None if self.widths or self.longest == DataSettings.longest else self.longest
-        return name_of(vars(self) | {"task": self.task_name, "longest": longest, "simple": self.simple or None})
+        has_longest = not (self.widths or self.operands) and self.longest != DataSettings.longest
+        stated = {"longest": has_longest and self.longest, "base": not self.radix and self.base}
+        return name_of(vars(self) | stated | {"task": self.task_name, "simple": self.simple or None})
 
     @property
     def family(self) -> str:
@@ -76,7 +85,12 @@ class DataSettings:
         first, _, second = (self.widths or "").partition("x")
         switches = {name: getattr(self, name) for name in ("left", "reverse", "reverse_operands", "pad_operands")}
         widths = (int(first), int(second)) if self.widths else None
-        return NumeralFormat(self.base, widths=widths, scratchpad=self.scratchpad, **switches)
+        return NumeralFormat(self.base, widths=widths, scratchpad=self.scratchpad, radix=self.radix, **switches)
+
+    @property
+    def operand_range(self) -> range | None:
+        first, _, last = (self.operands or "").partition("-")
+        return range(int(first), int(last) + 1) if self.operands else None
 
     @property
     def is_stream(self) -> bool:
@@ -112,7 +126,8 @@ class DataSettings:
         if self.task is None and not self.train_file:
             raise InputError(f"config {self.name!r} needs --train_file")
         longest = 2 if self.train_file else min(self.numerals.widths or [self.longest])
-        return task_named(self.task, longest) if self.task else None
+        task = task_named(self.task, longest) if self.task else None
+        return replace(task, prompt=without_spaces(task.prompt)) if task and task.prompt and self.drops_spaces else task
 
     def hashed(self, task: Task | None) -> "DataSettings":
         """With the hashes that its files have now, and those of its task if that has been loaded."""
@@ -131,16 +146,25 @@ class DataSettings:
 
     def with_changes(self, **changes: Any) -> "DataSettings":
         """None takes a setting back to its default. What is impossible is refused."""
-        if changes.get("longest") and "widths" not in changes:
-            changes["widths"] = None
+        # Each of these says which problems there are, so the one that is given displaces the others.
+        if chosen := [name for name in _WHICH_PROBLEMS if changes.get(name)]:
+            if len(chosen) > 1:
+                raise InputError(f"{chosen[1]} replaces {chosen[0]}; give only one of them")
+            changes = dict.fromkeys(_WHICH_PROBLEMS) | ({"scale": None} if chosen == ["operands"] else {}) | changes
         given = {name: value for name, value in (asdict(self) | changes).items() if value is not None}
         data = DataSettings(**given)
         if data.base not in BASES:
             raise unknown("base", str(data.base), map(str, BASES))
+        if data.radix is not None and not 2 <= data.radix <= _MAX_RADIX:
+            raise InputError(f"radix must be from 2 to {_MAX_RADIX:,}, not {data.radix}")
+        if data.operands and not (re.fullmatch(PARTS["operands"][1], data.operands) and data.operand_range):
+            raise InputError(f"write the operands like 0-112, from the least to the most, not {data.operands!r}")
         # Only a well-formed name has well-formed parts.
         settings_in(data.name)
         if widths := data.numerals.widths:
             data = replace(data, longest=max(widths))
+        elif values := data.operand_range:
+            data = replace(data, longest=len(str(values[-1])))
         if fault := _fault_of(data):
             raise InputError(f"config {data.name!r} is impossible: {fault}")
         return data
@@ -167,12 +191,20 @@ def _fault_of(data: DataSettings) -> str | None:
         return f"the largest size is 2p{MAX_SCALE}; `stream` has no limit"
     if data.longest > MAX_DIGITS or min(widths or [data.longest]) < 1:
         return f"operands have 1 to {MAX_DIGITS:,} digits"
-    if data.task_name == FILE and (widths or data.longest != DataSettings.longest):
-        return "a file's problems are taken as they are, without --longest or --widths"
+    if data.task_name == FILE and (widths or data.operands or data.longest != DataSettings.longest):
+        return "a file's problems are taken as they are, without --longest, --widths or --operands"
     if data.task_name == FILE and data.is_stream:
         return "a file is no stream; use --max_steps or --num_train_epochs to go through it again"
     if data.task_name == FILE and data.scratchpad:
         return "a file holds no steps for a scratchpad; use a --task that yields them"
+    if data.operands and data.scale is not None:
+        return "--train_fraction says how many problems of a whole table train, so leave out --scale"
+    if not 0 < data.train_fraction < 1 or (data.train_fraction != DataSettings.train_fraction and not data.operands):
+        return "--train_fraction is a share above 0 and below 1, of the problems of --operands"
+    if data.radix and (data.base != 10 or data.left or data.splitter):
+        return "with --radix a token is one digit, so leave out --base, --left, --digit_rule and --tokenizer_name"
+    if data.scratchpad and data.task == "mul" and not data.numerals.is_decimal:
+        return "the steps of mul go by decimal digits; for a --radix, use a task of yours that yields its steps"
     if widths is None and (data.mask or data.simple):
         return "masks and simple samples need fixed widths, such as _5x5"
     if widths and data.mask and (len(data.mask) != widths[1] or "d" not in data.mask):

@@ -32,6 +32,8 @@ def columns_of(problems: Problems, task: Task) -> dict[str, pa.Array]:
         for name, own in zip(operand_names(len(problems.operands)), problems.operands, strict=True)
     }
     a_digits, b_digits = (pa.array(digits, pa.int32()) for digits in problems.digits())
+    if problems.groups is not None:
+        columns["group"] = pa.array(problems.groups, pa.string())
     return columns | {"answer": task.answers(problems), "a_digits": a_digits, "b_digits": b_digits}
 
 

@@ -10,12 +10,12 @@ from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
-from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat, symbols_in
+from numeral_arith.dataset_builder.numerals.grouped import symbols_in
 from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed, make_key
 from numeral_arith.dataset_builder.sources.problem_files import ProblemFile, read_problem_file
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
-from numeral_arith.dataset_builder.tasks.task import Task, as_prompt
+from numeral_arith.dataset_builder.tasks.task import Task, as_prompt, without_spaces
 from numeral_arith.dataset_builder.tasks.typed_problems import operands_in, parse_problems
 from numeral_arith.errors import InputError, shortened
 from numeral_arith.tables.numbers import read_stated
@@ -29,7 +29,7 @@ def splits_of_files(data: DataSettings, task: Task | None, wants_validation: boo
     """For a run that trains on a file. The splits that have none are held out from its rows."""
     files = {split: read_problem_file(path) for split, path in data.files.items()}
     task = task or _task_in(files["train"])
-    given = {split: _as_written(file, task, data.numerals) for split, file in files.items()}
+    given = {split: _as_written(file, task, data) for split, file in files.items()}
     missing = [split for split in ("test", *["validation"] * wants_validation) if split not in given]
     if task.name == FILE:
         task = replace(task, commutes=_commutes(given["train"]))
@@ -41,8 +41,8 @@ def splits_of_files(data: DataSettings, task: Task | None, wants_validation: boo
 def problems_for(corpus: Corpus, file: ProblemFile) -> Problems:
     """A file's problems, for a model of `corpus`. Every row must be one that the model can read."""
     task = corpus.task
-    if corpus.config.task_name == FILE:
-        problems = _as_written(file, task, corpus.config.numerals)
+    if corpus.is_text:
+        problems = _as_written(file, task, corpus.config)
     else:
         texts = _texts(file, task)
         rows = file.each(lambda index: operands_in(texts[index], task))
@@ -56,18 +56,18 @@ def problems_for(corpus: Corpus, file: ProblemFile) -> Problems:
 
 def typed_problems(corpus: Corpus, texts: list[str]) -> Problems:
     """Problems to answer. Where we do not know an answer, 0 stands in for it."""
-    if corpus.config.task_name != FILE:
+    if not corpus.is_text:
         problems = parse_problems(texts, corpus.task)
         if corpus.task.solve:
             return corpus.task.solved(problems)
         return replace(problems, answers=np.full(len(texts), "0", object))
     prompts = []
     for text in texts:
-        prompt = as_prompt(text)
+        prompt = _prompt_of(text, corpus.config)
         # Operands that came from columns may be negative.
         if corpus.task.prompt not in (None, _NUMBER.sub("{}", prompt), re.sub("(?<![0-9])-?[0-9]+", "{}", prompt)):
             prompt = corpus.task.write(operands_in(text, corpus.task))
-        prompts.append(_checked(prompt, corpus.config.numerals))
+        prompts.append(_checked(prompt, corpus.config))
     return Problems.written(prompts, ["0"] * len(prompts))
 
 
@@ -81,7 +81,7 @@ def _texts(file: ProblemFile, task: Task) -> list[str]:
     return file.prompts or file.each(write)
 
 
-def _as_written(file: ProblemFile, task: Task, numerals: NumeralFormat) -> Problems:
+def _as_written(file: ProblemFile, task: Task, data: DataSettings) -> Problems:
     texts = _texts(file, task)
 
     def answer(index: int) -> str:
@@ -90,17 +90,19 @@ def _as_written(file: ProblemFile, task: Task, numerals: NumeralFormat) -> Probl
         is_the_tasks = task.solve and (not file.answers or _NUMBER.sub("{}", as_prompt(texts[index])) == task.prompt)
         return _answer(file, index, task, operands_in(texts[index], task) if is_the_tasks else None)
 
-    return Problems.written(file.each(lambda index: _checked(as_prompt(texts[index]), numerals)), file.each(answer))
+    return Problems.written(file.each(lambda index: _checked(_prompt_of(texts[index], data), data)), file.each(answer))
 
 
-def _checked(prompt: str, numerals: NumeralFormat) -> str:
+def _prompt_of(text: str, data: DataSettings) -> str:
+    return without_spaces(as_prompt(text)) if data.drops_spaces else as_prompt(text)
+
+
+def _checked(prompt: str, data: DataSettings) -> str:
     if max(map(len, _NUMBER.findall(prompt)), default=0) > MAX_DIGITS:
         raise InputError(f"{shortened(prompt)!r} is too long: an operand has at most {MAX_DIGITS:,} digits")
-    has_leading_zero = re.search("(?<![0-9])0[0-9]", prompt)
-    if has_leading_zero and numerals.pad_operands:
+    if data.pad_operands and re.search("(?<![0-9.])0[0-9]", prompt):
         raise InputError(f"{shortened(prompt)!r} has a leading zero, which --pad_operands would hide")
-    if has_leading_zero and numerals.base > 10 and not numerals.left:
-        raise InputError(f"{shortened(prompt)!r} has a leading zero, which base {numerals.base} loses without --left")
+    data.numerals.rewritten(prompt)
     return prompt
 
 

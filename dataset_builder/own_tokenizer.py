@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from tokenizers import Tokenizer, decoders
 
-from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.digit_rules import rule_tokenizer
 from numeral_arith.dataset_builder.numerals.numerals import EOS, PAD, UNKNOWN
@@ -16,6 +15,7 @@ from numeral_arith.dataset_builder.numerals.real_tokenizer import OUR_SPECIAL, T
 from numeral_arith.dataset_builder.tasks.task import SPACE
 from numeral_arith.errors import InputError, shortened
 
+_SAMPLE_ROWS = 2048
 _DIGITS = "0123456789"
 # Each digit alone and after each other one, and numbers with groups of every size.
 _NUMBERS = [*map(str, range(100)), *("3141592653589793"[:length] for length in range(3, 17)), "1000000", "20070"]
@@ -35,7 +35,7 @@ def with_tokenizer(corpus: Corpus, name: str, whole: bool = False) -> Corpus:
     examples = ["".join(row).replace(SPACE, " ") for row in _example_rows(corpus)]
     _check_spelling(tokenizer, unknown, [*_DIGITS, *sorted(set("".join(examples)) - {" "}), *_NUMBERS], shown)
     possible = possible_tokens(tokenizer, examples) - {unknown}
-    writes_equals = any(re.search("=[-0-9]", token) for token in possible)
+    writes_equals = any(re.search("=." if corpus.numerals.is_text else "=[-0-9]", token) for token in possible)
     if not whole:
         return _tried(corpus, TokenizerNumerals(pruned(tokenizer, possible), shown, OUR_SPECIAL, writes_equals))
     if opened.eos_token is None:
@@ -60,18 +60,22 @@ def _steady(original: Tokenizer) -> tuple[Tokenizer, str | None]:
 
 
 def _example_rows(corpus: Corpus) -> list[tuple[str, str]]:
-    """Prompts and answers in each form that the corpus has. Only the first form gets every number."""
-    if corpus.config.task_name == FILE:
-        parts = corpus.given.values()
-        forms = sorted({form_of(prompt) for part in parts for prompt in corpus.task.prompts(part)})
-        is_signed = any(answer.startswith("-") for part in parts if part.answers is not None for answer in part.answers)
+    """Prompts and answers in each form that the corpus has. Only the first two forms get every number."""
+    if corpus.is_text or corpus.numerals.is_text:
+        parts = [
+            *corpus.given.values(),
+            *([] if corpus.config.train_file else [corpus.problems("train", _SAMPLE_ROWS)]),
+        ]
+        examples = (example for part in parts for example in corpus.task.examples(part))
+        forms = sorted({(form_of(example.prompt), form_of(example.answer)) for example in examples})
     else:
-        forms, is_signed = [corpus.task.write(["0"] * corpus.task.operand_count)], corpus.task.may_be_negative
+        prompt = corpus.task.write(["0"] * corpus.task.operand_count)
+        forms = [(prompt, "0"), (prompt, "-0")] if corpus.task.may_be_negative else [(prompt, "0")]
     return [
-        (form.replace("0", number), sign + number)
-        for index, form in enumerate(forms)
-        for number in (_NUMBERS[-2:] if index else _NUMBERS)
-        for sign in (["", "-"] if is_signed and number != "0" else [""])
+        (prompt.replace("0", number), answer.replace("0", number))
+        for index, (prompt, answer) in enumerate(forms)
+        for number in (_NUMBERS if index < 2 else _NUMBERS[-2:])
+        if (answer, number) != ("-0", "0")
     ]
 
 
@@ -89,7 +93,9 @@ def _check_spelling(tokenizer: Tokenizer, unknown: str | None, texts: Sequence[s
 
 
 def _tried(corpus: Corpus, numerals: TokenizerNumerals) -> Corpus:
-    numerals = replace(numerals, widths=corpus.numerals.widths, symbols=corpus.numerals.symbols)
+    numerals = replace(
+        numerals, widths=corpus.numerals.widths, symbols=corpus.numerals.symbols, is_text=corpus.numerals.is_text
+    )
     prompts, answers = zip(*_example_rows(corpus), strict=True)
     read = numerals.read_answers(numerals.encode_texts(prompts, answers).answers).to_pylist()
     for prompt, answer, found in zip(prompts, answers, read, strict=True):

@@ -19,7 +19,7 @@ from tqdm.auto import tqdm
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.exports import fingerprint_of, schema_of, tables
-from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed
 from numeral_arith.files import replacing
 
@@ -42,7 +42,7 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
     """Write the files that `known` (path to SHA-256) does not vouch for. Return the configs and every file's hash."""
     hashes: dict[str, str] = {}
     stored = {}
-    by_family = sorted(corpora, key=lambda corpus: (corpus.config.family, corpus.config.log_rows))
+    by_family = sorted(corpora, key=lambda corpus: (corpus.config.family, corpus.config.log_rows or 0))
     with (
         tqdm(total=len(corpora), desc="Building", unit="config", disable=None) as progress,
         ThreadPoolExecutor(min(_MAX_THREADS, pa.cpu_count())) as pool,
@@ -75,6 +75,9 @@ def store(folder: Path, corpora: Sequence[Corpus], known: dict[str, str]) -> tup
 
 def count_mirrors(test: Problems, train: Problems) -> int:
     """How many test problems have their operands in `train` in reverse order, as far as a 64-bit hash tells."""
+    if test.prompts is not None and train.prompts is not None:
+        trained = set(map(in_any_order, train.prompts))
+        return sum(in_any_order(prompt) in trained for prompt in test.prompts)
     return int(np.isin(hashed(0, *test.operands[::-1]), hashed(0, *train.operands)).sum())
 
 

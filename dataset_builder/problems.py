@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,28 @@ from numeral_arith.dataset_builder.digits import INT64_DIGITS, digit_counts
 from numeral_arith.dataset_builder.randomness import Ints
 
 Texts = NDArray[np.object_]
-_SIGNED_NUMBER = re.compile("((?<![0-9)])-?[0-9]+|[0-9]+)")
+NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*")
+_SIGNED_NUMBER = re.compile(f"((?:(?<![0-9)])-)?{NUMBER.pattern})")
+
+
+class Example(NamedTuple):
+    """One problem, as it is written."""
+
+    prompt: str
+    answer: str
+    group: str = ""
+    operands: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Problems:
+    """Examples, as columns. Integer arithmetic keeps only the operands, and its task writes the rest when asked."""
+
     # A column for each operand: int64 where that holds them, and otherwise Python's integers.
     operands: tuple[Ints, ...]
-    # Decimal strings, unless the task's column arithmetic is to work them out.
     answers: Texts | None = None
-    # A file's own text, in place of operands.
     prompts: Texts | None = None
+    groups: Texts | None = None
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]], count: int) -> "Problems":
@@ -36,6 +47,11 @@ class Problems:
         return cls((), np.array(answers, object), np.array(prompts, object))
 
     @classmethod
+    def of_examples(cls, examples: Sequence[Example]) -> "Problems":
+        prompts, answers, groups = (np.array([one[field] for one in examples], object) for field in range(3))
+        return cls((), answers, prompts, groups if any(groups) else None)
+
+    @classmethod
     def join(cls, parts: Sequence["Problems"]) -> "Problems":
         """For problems that are operands alone."""
         return cls(tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True))))
@@ -44,8 +60,8 @@ class Problems:
         return len(self.operands[0] if self.prompts is None else self.prompts)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Problems":
-        answers, prompts = (None if texts is None else texts[rows] for texts in (self.answers, self.prompts))
-        return Problems(tuple(column[rows] for column in self.operands), answers, prompts)
+        texts = (None if own is None else own[rows] for own in (self.answers, self.prompts, self.groups))
+        return Problems(tuple(column[rows] for column in self.operands), *texts)
 
     @property
     def a(self) -> Ints:
@@ -63,7 +79,9 @@ class Problems:
         if self.prompts is None:
             first, *others = map(digit_counts, self.operands)
             return first, np.maximum.reduce([np.zeros_like(first), *others])
-        lengths = [[len(number) for number in re.findall("[0-9]+", prompt)] or [0] for prompt in self.prompts]
+        lengths = [
+            [len(number) - number.count(".") for number in NUMBER.findall(prompt)] or [0] for prompt in self.prompts
+        ]
         pairs = np.array([(own[0], max(own[1:], default=0)) for own in lengths], np.int64).reshape(-1, 2)
         return pairs[:, 0], pairs[:, 1]
 

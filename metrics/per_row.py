@@ -1,4 +1,4 @@
-"""The three metrics, row by row, for integers of any length.
+"""The three metrics, row by row, for integers of any length and for text.
 
 Columns are Arrow strings and the common cases are vectorised. Floats serve only where they are accurate to about
 twelve digits; close pairs of long numbers, and numbers too large for a float, go through `decimal`.
@@ -9,7 +9,9 @@ This file is copied beside each `evaluate` module, so it must import nothing of 
 import decimal
 import math
 import numbers
+import re
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -56,22 +58,25 @@ def items_of(column: Iterable[Any]) -> list[Any]:
     return list(values.tolist() if hasattr(values, "tolist") else values)
 
 
+def texts_of(values: Iterable[Any]) -> pa.StringArray:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if isinstance(values, pa.Array) and not (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)):
+        return values.cast(pa.string())
+    items = items_of(values)
+    try:
+        return pa.array(items, pa.string())
+    except (pa.ArrowException, UnicodeError):
+        return pa.array([as_text(item) for item in items], pa.string())
+
+
 def decimals(values: Iterable[Any]) -> pa.StringArray:
     """Each value as a canonical decimal string, or null if it is not an integer.
 
     >>> decimals([35, " 007", "-0", "+5", "2.5", "", None, 3.0]).to_pylist()
     ['35', '7', '0', '5', None, None, None, '3']
     """
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    if isinstance(values, pa.Array) and not (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)):
-        texts = values.cast(pa.string())
-    else:
-        items = items_of(values)
-        try:
-            texts = pa.array(items, pa.string())
-        except (pa.ArrowException, UnicodeError):
-            texts = pa.array([as_text(item) for item in items], pa.string())
+    texts = texts_of(values)
     unusual = pc.or_(pc.invert(pc.ascii_is_decimal(texts)), pc.starts_with(texts, "0")).fill_null(False)
     odd = pc.utf8_trim_whitespace(texts.filter(unusual))
     tidy = pc.replace_substring_regex(odd, r"^(?:\+|(-))?0*([1-9][0-9]*)$|^[-+]?0*(0)$", r"\1\2\3")
@@ -85,22 +90,31 @@ def check_columns(predictions: Any, references: Any) -> None:
 
 
 class Comparison:
-    """Predictions beside their references. No row is dropped: a prediction that is no number is a wrong answer."""
+    """Predictions beside their references. No row is dropped: a prediction that is no number is a wrong answer.
 
-    def __init__(self, predictions: Iterable[Any], references: Iterable[Any]) -> None:
+    A reference that is not an integer is compared as text, and with `as_written` every one is.
+    """
+
+    def __init__(self, predictions: Iterable[Any], references: Iterable[Any], as_written: bool = False) -> None:
         check_columns(predictions, references)
-        self._outputs, self._truths = decimals(predictions), decimals(references)
-        if len(self._outputs) != len(self._truths):
-            raise ValueError(f"there are {len(self._outputs)} predictions but {len(self._truths)} references")
-        if not len(self._truths):
+        outputs, truths = texts_of(predictions), texts_of(references)
+        if len(outputs) != len(truths):
+            raise ValueError(f"there are {len(outputs)} predictions but {len(truths)} references")
+        if not len(truths):
             raise ValueError("there are no rows to score")
-        if self._truths.null_count:
-            raise ValueError(f"the reference at index {_flags(self._truths.is_null()).argmax()} is not an integer")
+        self._outputs, self._truths = decimals(outputs), decimals(truths)
+        is_text = _flags(self._truths.is_null()) | as_written
+        self._text_rows = np.flatnonzero(is_text)
+        self._text_pairs = _text_pairs(outputs, truths, self._text_rows, as_written)
+        # To the arithmetic on integers, those rows are right. Each method then fills in their own values.
+        if self._text_pairs:
+            self._outputs, self._truths = (pc.if_else(is_text, "0", own) for own in (self._outputs, self._truths))
         self.equal: Flags = _flags(pc.equal(self._outputs, self._truths).fill_null(False))
         self._missing = _flags(self._outputs.is_null())
         # Only the rows that hold a wrong number need any arithmetic.
         self._wrong = np.flatnonzero(~self.equal & ~self._missing)
         self._wrong_pairs = self._outputs.take(self._wrong), self._truths.take(self._wrong)
+        self.equal[self._text_rows] = [output == truth for output, truth in self._text_pairs]
 
     def edit_similarity(self) -> Floats:
         """(max(m, n) - Levenshtein) / max(m, n) on decimal characters. No number scores 0.
@@ -113,6 +127,10 @@ class Comparison:
             distances = cpdist(*(texts.to_pylist() for texts in self._wrong_pairs), scorer=Levenshtein.distance)
             longer = np.maximum(*map(_lengths, self._wrong_pairs))
             similarity[self._wrong] = (longer - distances) / longer
+        similarity[self._text_rows] = [
+            0 if output is None else Levenshtein.normalized_similarity(output, truth)
+            for output, truth in self._text_pairs
+        ]
         return similarity
 
     def relative_error(self, kind: str = "log") -> tuple[Floats, Flags]:
@@ -120,6 +138,7 @@ class Comparison:
 
         `log` is abs(log10(output / truth)), undefined for no number, a zero or opposite signs. `conventional` is
         abs(output - truth) / abs(truth), undefined for no number or a truth of zero. Equal values have error 0.
+        A reference that is no number, decimal or fraction has no error: NaN.
 
         >>> errors, undefined = Comparison(["350", "", "-1000", "0"], [35, 1000, 1000, 0]).relative_error()
         >>> errors.tolist(), undefined.tolist()
@@ -143,16 +162,53 @@ class Comparison:
         errors, undefined = np.zeros(len(self.equal)), self._missing.copy()
         errors[self._wrong], undefined[self._wrong] = values, ~defined
         errors[undefined] = _lengths(pc.ascii_ltrim(self._truths.filter(undefined), "-"))
+        for row, (output_text, truth_text) in zip(self._text_rows, self._text_pairs, strict=True):
+            errors[row], undefined[row] = _error_of_texts(output_text, truth_text, kind)
         return errors, undefined
 
 
 def error_means(errors: Floats, undefined: Flags) -> dict[str, float | None]:
-    """The mean error over all rows and over the defined ones (None if there are none), and the undefined share."""
-    return {
-        "relative_error": float(errors.mean()),
-        "relative_error_defined": None if undefined.all() else float(errors[~undefined].mean()),
-        "undefined_rate": float(undefined.mean()),
+    """The mean error over the rows that have one and over the defined ones, and the undefined share; or None."""
+    has_error = ~np.isnan(errors)
+    means = {
+        "relative_error": errors[has_error],
+        "relative_error_defined": errors[has_error & ~undefined],
+        "undefined_rate": undefined[has_error],
     }
+    return {name: float(values.mean()) if len(values) else None for name, values in means.items()}
+
+
+def _text_pairs(
+    outputs: pa.StringArray, truths: pa.StringArray, rows: Any, as_written: bool
+) -> list[tuple[str | None, str]]:
+    pairs = []
+    for row, output, truth in zip(rows, outputs.take(rows).to_pylist(), truths.take(rows).to_pylist(), strict=True):
+        if truth is None or not (as_written or truth.strip()):
+            raise ValueError(f"the reference at index {row} is missing, or is neither a number nor text")
+        pairs.append((output, truth) if as_written else (output and _tidy(output), _tidy(truth)))
+    return pairs
+
+
+def _tidy(text: str) -> str:
+    """Spaces count as one, and a decimal's trailing zeros not at all."""
+    text = " ".join(text.split())
+    return text.rstrip("0").removesuffix(".") if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) else text
+
+
+def _value_of(text: str | None) -> Fraction | None:
+    match = re.fullmatch(r"(-?[0-9]+(?:\.[0-9]+)?)(?:/(0*[1-9][0-9]*))?", text or "")
+    # `Fraction` itself refuses text of over 4,300 digits.
+    return Fraction(decimal.Decimal(match[1])) / Fraction(decimal.Decimal(match[2] or 1)) if match else None
+
+
+def _error_of_texts(output_text: str | None, truth_text: str, kind: str) -> tuple[float, bool]:
+    output, truth = _value_of(output_text), _value_of(truth_text)
+    if truth is None or output == truth:
+        return math.nan if truth is None else 0.0, False
+    if output is None or not truth or (kind == "log" and output * truth <= 0):
+        return sum(map(str.isdecimal, truth_text)), True
+    ratio = output / truth
+    return _exact_error(str(decimal.Decimal(ratio.numerator)), str(decimal.Decimal(ratio.denominator)), kind), False
 
 
 def _log_error(excess: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.per_row import Comparison, Flags, error_means
@@ -21,10 +22,12 @@ GREATER_IS_BETTER = {
 }
 
 
-def score_rows(predictions: Iterable[Any], references: Iterable[Any], exact: Flags | None = None) -> pa.Table:
+def score_rows(
+    predictions: Iterable[Any], references: Iterable[Any], exact: Flags | None = None, as_written: bool = False
+) -> pa.Table:
     """Every metric for every row. `exact` replaces equality of value, for a caller that has compared tokens."""
     try:
-        comparison = Comparison(predictions, references)
+        comparison = Comparison(predictions, references, as_written)
     except ValueError as error:
         raise InputError(str(error)) from None
     errors, undefined = comparison.relative_error()
@@ -41,12 +44,15 @@ def score_rows(predictions: Iterable[Any], references: Iterable[Any], exact: Fla
 
 def summarize(scores: pa.Table) -> dict[str, Any]:
     """The means of a table that has the columns of `score_rows`."""
+    undefined = scores["undefined"].to_numpy()
     return {
         "rows": len(scores),
         "exact_match_accuracy": float(scores["exact_match"].to_numpy().mean()),
         "normalized_edit_similarity": float(scores["edit_similarity"].to_numpy().mean()),
-        **error_means(scores["log_error"].to_numpy(), scores["undefined"].to_numpy()),
-        "conventional_relative_error": float(scores["conventional_error"].to_numpy().mean()),
+        **error_means(scores["log_error"].to_numpy(), undefined),
+        "conventional_relative_error": error_means(scores["conventional_error"].to_numpy(), undefined)[
+            "relative_error"
+        ],
     }
 
 
@@ -71,6 +77,12 @@ def summarize_cells(scores: pa.Table) -> list[dict[str, Any]]:
         }
         for rows in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
     ]
+
+
+def summarize_groups(scores: pa.Table) -> dict[str, dict[str, Any]]:
+    """`summarize` for each value of the column `group`, if there is one."""
+    groups = sorted(scores["group"].unique().to_pylist()) if "group" in scores.column_names else []
+    return {group: summarize(scores.filter(pc.equal(scores["group"], group))) for group in groups}
 
 
 def score_predictions(predictions: Iterable[Any], references: Iterable[Any]) -> dict[str, Any]:

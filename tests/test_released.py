@@ -47,8 +47,8 @@ def test_a_study_keeps_its_folder_names(name):
 def test_a_config_keeps_its_rows(name):
     corpus = corpus_for(name, 3)
     splits = dict.fromkeys(["train", *corpus.splits])
-    tables = [table.to_pydict() for split in splits for table in tables(corpus, corpus.problems(split, 700))]
-    assert digest(tables) == PINS["rows"][name]
+    rows = [table.to_pydict() for split in splits for table in tables(corpus, corpus.problems(split, 700))]
+    assert digest(rows) == PINS["rows"][name]
 
 
 def test_a_broken_run_resumes(stored, caplog):

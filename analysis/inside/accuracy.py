@@ -92,6 +92,8 @@ def error_kind(prediction: str | None, answer: str) -> str:
         return "no number"
     if prediction == answer:
         return "the right value, written wrongly"
+    if not (prediction.removeprefix("-").isdecimal() and answer.removeprefix("-").isdecimal()):
+        return "other text"
     if str(abs(int(prediction) - int(answer))).rstrip("0") == "1":
         return "off by one at a single place"
     if len(prediction) != len(answer):
@@ -108,7 +110,7 @@ def _integers(texts: pa.ChunkedArray) -> np.ndarray:
 
 def overlap(config: DataSettings) -> list[dict[str, Any]]:
     """The answer places that each partial product covers (Fig. 4 of the multiplication paper). Empty for others."""
-    if config.task_name != "mul":
+    if config.task_name != "mul" or not config.numerals.is_decimal:
         return []
     a_width, b_width = config.numerals.widths or (config.longest, config.longest)
     size = config.numerals.token_digits

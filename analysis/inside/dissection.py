@@ -112,7 +112,7 @@ def dissect(
     answered, predictions = saved.table(sample), saved.folder.predictions(split)
     if predictions is None or len(predictions) < len(sample):
         predictions = answered
-    on_paper = corpus.task.on_paper if sample.prompts is None else None
+    on_paper = corpus.on_paper
     # A place of the answer is then a column, and not a later step's result.
     by_columns = corpus.numerals.digits_by_id.max() == 1 and not corpus.numerals.scratchpad
     reads, probes = digits_read(average, layout), []

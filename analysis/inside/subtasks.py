@@ -82,9 +82,9 @@ class AnswerLabels:
     def of(cls, corpus: Corpus, problems: Problems) -> "AnswerLabels":
         numerals, rows = corpus.numerals, corpus.encode(problems)
         roles, places = numerals.layout(rows)
-        numeric, on_paper = roles == ANSWER, corpus.task.on_paper
+        numeric, on_paper = roles == ANSWER, corpus.on_paper
         places = np.where(numeric, places, -1)
-        if on_paper is None or problems.prompts is not None:
+        if on_paper is None:
             return cls(rows, places, np.full(places.shape, -1, np.int8), np.zeros_like(numeric))
         # Tokens may differ in length, so a token's lowest digit has as many below it as the lower tokens hold.
         sizes = np.where(numeric, numerals.digits_by_id[rows.ids], 0)

@@ -1,4 +1,4 @@
-"""Numbers as groups of one, two or three digits, with an id for each value.
+"""Numbers as groups of one, two or three digits, or as the digits of any radix, with an id for each value.
 
 `encode_texts` takes any problem, and `encode_columns` is its vectorised twin for sums, differences and products.
 `tokenization.py` gives the same ids as a fast tokenizer.
@@ -17,13 +17,16 @@ from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.digits import Digits, resized, significant, to_digits, to_strings
 from numeral_arith.dataset_builder.numerals.numerals import END_OF_STEP, EOS, SYMBOLS, WITHIN_STEP, Numerals
+from numeral_arith.dataset_builder.numerals.radix import from_radix, to_radix
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens, close_gaps
-from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.problems import NUMBER, Problems
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, shortened
 
 BASES = (10, 100, 1000)
+_DIGITS = re.compile("[0-9]+")
 _PIECES = re.compile("[0-9]+|[^0-9]")
+_LEADING_ZERO = re.compile("(?<![0-9])0[0-9]")
 # Ids are int16.
 _MAX_SYMBOLS = 30_000
 
@@ -41,6 +44,8 @@ class NumeralFormat(Numerals):
         reverse_operands: Write each operand's tokens in reverse order.
         pad_operands: Zero-pad every operand to the length of the problem's longest.
         scratchpad: Write the task's steps before the answer, each number as the answer is written.
+        radix: Write numbers in this radix instead, one token a digit.
+        is_text: Answers are any text. A decimal is then one number, and is reversed whole.
     """
 
     base: int
@@ -51,16 +56,23 @@ class NumeralFormat(Numerals):
     reverse_operands: bool = False
     pad_operands: bool = False
     scratchpad: bool = False
+    radix: int | None = None
+    is_text: bool = False
 
     @property
     def token_digits(self) -> int:
-        return len(str(self.base)) - 1
+        """The characters in a numeric token's name."""
+        return len(str((self.radix or self.base) - 1))
+
+    @property
+    def is_decimal(self) -> bool:
+        return self.radix in (None, 10**self.token_digits)
 
     @cached_property
     def vocabulary(self) -> tuple[str, ...]:
         """Every token's text, by id. A whole group's id is its value; the short groups of `left` come after those."""
         sizes = range(self.token_digits, 0, -1) if self.left else [self.token_digits]
-        numbers = [str(value).zfill(size) for size in sizes for value in range(10**size)]
+        numbers = [str(value).zfill(size) for size in sizes for value in range(self.radix or 10**size)]
         separators = (END_OF_STEP, WITHIN_STEP) if self.scratchpad else ()
         return tuple(dict.fromkeys([*numbers, *SYMBOLS, *self.symbols, *separators]))
 
@@ -81,41 +93,66 @@ class NumeralFormat(Numerals):
         return self._ids[symbol]
 
     def encode(self, problems: Problems, task: Task) -> Rows:
-        if not (self.is_simple and task.is_done_in_columns(problems)):
+        if not (self.is_simple and self.is_decimal and task.is_done_in_columns(problems)):
             return super().encode(problems, task)
         self.check_fits(problems)
         return self.encode_columns(problems, task)
+
+    def rewritten(self, text: str) -> str:
+        if not self.is_decimal and re.search(r"[0-9]\.[0-9]|(?<![0-9])0[0-9]", text):
+            raise InputError(
+                f"{shortened(text)!r} has a decimal point or a leading zero, which radix {self.radix} lacks"
+            )
+        if self.token_digits > 1 and not self.left and _LEADING_ZERO.search(text):
+            raise InputError(
+                f"{shortened(text)!r} has a leading zero, which base {self.radix or self.base} loses; "
+                "add --left, or use a --digit_rule such as right3"
+            )
+        if self.is_decimal:
+            return text
+        return _DIGITS.sub(lambda number: to_radix(number[0], self.numeric_ids), text)
 
     def encode_texts(self, prompts: Iterable[str], answers: Iterable[str], answer_width: int = 0) -> Rows:
         """
         >>> NumeralFormat(1000).encode_texts(["100004+7="], ["100011"]).ids.tolist()
         [[100, 4, 1000, 7, 1003, 100, 11, 1004]]
         """
-        return Rows.of(list(map(self._prompt_ids, prompts)), [self._answer_ids(text, answer_width) for text in answers])
+        eos = self.id_of(EOS)
+        return Rows.of(
+            [self._ids_of(prompt, self.reverse_operands) for prompt in prompts],
+            [[*self._ids_of(self._padded_answer(text, answer_width), self.reverse), eos] for text in answers],
+        )
 
     def padded(self, digits: str, width: int) -> str:
         """To `width` digits, and then to whole tokens."""
         return digits.zfill(width + -width % self.token_digits)
 
-    def _prompt_ids(self, prompt: str) -> list[int]:
+    def _padded_answer(self, text: str, width: int) -> str:
+        """It may start with a sign, or with its steps, which are not padded."""
+        if not width:
+            return text
+        before = text.rstrip("0123456789")
+        return before + self.padded(text[len(before) :], width)
+
+    def _ids_of(self, text: str, reverse: bool) -> list[int]:
         ids: list[int] = []
-        for piece in _PIECES.findall(prompt):
+        for piece in _PIECES.findall(text):
             if piece.isascii() and piece.isdecimal():
-                ids += self._number_ids(piece)[:: -1 if self.reverse_operands else 1]
+                ids += self._number_ids(piece)[:: -1 if reverse and not self.is_text else 1]
             elif piece in self._ids:
                 ids.append(self._ids[piece])
             else:
                 known = " ".join((*SYMBOLS[:4], *self.symbols))
-                raise InputError(f"{shortened(prompt)!r} holds {piece!r}, but this model knows only {shortened(known)}")
-        return ids
+                raise InputError(f"{shortened(text)!r} holds {piece!r}, but this model knows only {shortened(known)}")
+        return self._with_numbers_reversed(ids) if reverse and self.is_text else ids
 
-    def _answer_ids(self, answer: str, width: int) -> list[int]:
-        """`answer` may start with its steps, which are not padded."""
-        *pieces, number = _PIECES.findall(answer)
-        ids: list[int] = []
-        for piece in (*pieces, self.padded(number, width)):
-            ids += self._number_ids(piece)[:: -1 if self.reverse else 1] if piece.isdecimal() else [self._ids[piece]]
-        return [*ids, self.id_of(EOS)]
+    def _with_numbers_reversed(self, ids: list[int]) -> list[int]:
+        """Doing it twice changes nothing."""
+        numeric, point = self.numeric_ids, self._ids.get(".")
+        shape = "".join("0" if token < numeric else "." if token == point else " " for token in ids)
+        for start, stop in (number.span() for number in NUMBER.finditer(shape)):
+            ids[start:stop] = ids[start:stop][::-1]
+        return ids
 
     def _number_ids(self, digits: str) -> list[int]:
         size, ids = self.token_digits, self._ids
@@ -175,7 +212,7 @@ class NumeralFormat(Numerals):
         prompts = self.spell(np.where(rows.is_prompt, rows.ids, GAP))
         answers = rows.answers
         completions = self.spell(np.where(answers == self.id_of(EOS), GAP, answers))
-        if self.widths or self.left or self.base == 10:
+        if self.widths or self.left or self.token_digits == 1 or not self.is_decimal:
             return prompts, completions
         # A reversed or padded number stays in whole tokens, or its zeros would be lost.
         return (
@@ -201,6 +238,8 @@ class NumeralFormat(Numerals):
         ['1234500', None]
         """
         answers = self._without_steps(answers)
+        if self.is_text or not self.is_decimal:
+            return pa.array(list(map(self._read, answers.tolist())), pa.string())
         is_eos = answers == self.id_of(EOS)
         negative = answers[:, 0] == self.id_of("-")
         body = np.where(np.cumsum(is_eos, axis=1, dtype=np.int16) == 0, answers, GAP)
@@ -211,21 +250,27 @@ class NumeralFormat(Numerals):
         signed = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, "")
         return pc.if_else(valid, pc.if_else(pc.equal(digits, ""), "0", signed), None)
 
+    def _read(self, output: list[int]) -> str | None:
+        if self.id_of(EOS) not in output:
+            return None
+        ids = output[: output.index(self.id_of(EOS))]
+        text = "".join(self.vocabulary[id_] for id_ in (self._with_numbers_reversed(ids) if self.reverse else ids))
+        if not (self.is_text or re.fullmatch("-?[0-9]+", text)):
+            return None
+        if self.is_decimal and (self.left or self.token_digits == 1):
+            return text
+        return _DIGITS.sub(lambda number: from_radix(number[0], self.numeric_ids), text)
+
     def _without_steps(self, outputs: Tokens) -> Tokens:
         return close_gaps(np.where(self.is_step(outputs), GAP, outputs))[0] if self.scratchpad else outputs
 
 
-def symbols_in(prompts: Iterable[str]) -> tuple[str, ...]:
+def symbols_in(texts: Iterable[str]) -> tuple[str, ...]:
     """The characters that a format needs beyond digits and SYMBOLS."""
-    found = set("".join(prompts)) - set("0123456789") - set(SYMBOLS)
+    found = set("".join(texts)) - set("0123456789") - set(SYMBOLS)
     if len(found) > _MAX_SYMBOLS:
-        raise InputError(f"the prompts hold over {_MAX_SYMBOLS:,} different characters, which is the limit")
+        raise InputError(f"the problems hold over {_MAX_SYMBOLS:,} different characters, which is the limit")
     return tuple(sorted(found))
-
-
-def symbols_of(task: Task) -> tuple[str, ...]:
-    """The further characters that a task's prompts need."""
-    return symbols_in([task.write(["0"] * task.operand_count)])
 
 
 def _strip_zeros(texts: pa.StringArray) -> pa.StringArray:

@@ -39,10 +39,18 @@ class Numerals(ABC):
     pad_operands: bool = False
     # Whether the task's steps are written before the answer.
     scratchpad: bool = False
+    # The radix that numbers are written in, one token a digit, if that was asked for.
+    radix: int | None = None
+    # Whether answers are any text, and read back as written. Otherwise they are whole numbers.
+    is_text: bool = False
 
     @property
     def token_digits(self) -> int:
         return 1
+
+    @property
+    def is_decimal(self) -> bool:
+        return True
 
     @property
     @abstractmethod
@@ -61,28 +69,43 @@ class Numerals(ABC):
 
     def encode(self, problems: Problems, task: Task) -> Rows:
         """The one way from problems to tokens, for training, testing and `predict` alike."""
-        answer_width = task.on_paper.answer_width(*self.widths) if task.on_paper and self.widths else 0
-        return self.encode_texts(self.prompts(problems, task), self._outputs(problems, task), answer_width)
+        width = self._width(task.on_paper.answer_width(*self.widths)) if task.on_paper and self.widths else 0
+        outputs = list(map(self.rewritten, self._outputs(problems, task)))
+        return self.encode_texts(self.prompts(problems, task), outputs, width)
+
+    def rewritten(self, text: str) -> str:
+        """With its numbers in this format's digits. One that would not come back as it is written is refused."""
+        return text
+
+    def _width(self, decimal_digits: int) -> int:
+        return len(self.rewritten("9" * decimal_digits))
 
     def prompts(self, problems: Problems, task: Task) -> list[str]:
         """With their operands padded."""
         if problems.prompts is None:
             self.check_fits(problems)
             return [task.write(self._padded_operands(row)) for row in problems.rows()]
-        return list(map(_padded_alike, problems.prompts) if self.pad_operands else problems.prompts)
+        prompts = map(self.rewritten, problems.prompts)
+        return list(map(_padded_alike, prompts) if self.pad_operands else prompts)
 
     def _padded_operands(self, operands: Iterable[int]) -> list[str]:
-        texts = list(map(str, operands))
+        texts = [self.rewritten(str(operand)) for operand in operands]
         if self.widths:
-            return list(map(self.padded, texts, self.widths))
+            return list(map(self.padded, texts, map(self._width, self.widths)))
         return [text.zfill(max(map(len, texts))) for text in texts] if self.pad_operands else texts
 
     def _outputs(self, problems: Problems, task: Task) -> list[str]:
         """Each answer, after any steps."""
         answers: list[str] = task.answers(problems).to_pylist()
         for index, row in enumerate(problems.rows() if self.scratchpad and task.steps else ()):
-            steps = task.worked(self._padded_operands(row), self.token_digits)
+            steps = task.worked(
+                self._padded_operands(row) if self.is_decimal else list(map(str, row)), self.token_digits
+            )
             steps[-1][-1] = answers[index]
+            if self.is_text and any(END_OF_STEP in text or WITHIN_STEP in text for step in steps for text in step):
+                raise InputError(
+                    f"{task.noun} writes , or ; in a step or an answer, and a scratchpad needs them itself"
+                )
             answers[index] = END_OF_STEP.join(map(WITHIN_STEP.join, steps))
         return answers
 
@@ -96,7 +119,7 @@ class Numerals(ABC):
 
     @abstractmethod
     def read_answers(self, answers: Tokens) -> pa.StringArray:
-        """The decimal string of each generated answer, or null unless it is `[-] number EOS`."""
+        """Each generated answer as people write it. Null without an EOS, or for no number where one is wanted."""
 
     @abstractmethod
     def are_exact(self, outputs: Tokens, answers: Tokens) -> NDArray[np.bool_]:
@@ -154,8 +177,9 @@ class Numerals(ABC):
 
 def _padded_alike(prompt: str) -> str:
     """
-    >>> _padded_alike("7+123=")
-    '007+123='
+    >>> _padded_alike("7.5+123=")
+    '007.5+123='
     """
-    width = max(map(len, re.findall("[0-9]+", prompt)), default=0)
-    return re.sub("[0-9]+", lambda number: number[0].zfill(width), prompt)
+    whole_part = "(?<![0-9])(?<![0-9][.])[0-9]+"
+    width = max(map(len, re.findall(whole_part, prompt)), default=0)
+    return re.sub(whole_part, lambda number: number[0].zfill(width), prompt)

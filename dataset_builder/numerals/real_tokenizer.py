@@ -42,6 +42,7 @@ class TokenizerNumerals(Numerals):
     widths: tuple[int, int] | None = None
     symbols: tuple[str, ...] = ()
     reverse: bool = False
+    is_text: bool = False
 
     @cached_property
     def vocabulary(self) -> tuple[str, ...]:
@@ -89,7 +90,8 @@ class TokenizerNumerals(Numerals):
             digits = written.removeprefix("-").lstrip("0")
             return "-" * written.startswith("-") + digits if digits else "0"
 
-        return pa.array([written and plain(written) for written in self._numbers(answers)], pa.string())
+        texts = self._numbers(answers)
+        return pa.array(texts if self.is_text else [written and plain(written) for written in texts], pa.string())
 
     def are_exact(self, outputs: Tokens, answers: Tokens) -> NDArray[np.bool_]:
         """By their text. Irregular BPE can write one number in several ways, and each is right."""
@@ -97,11 +99,15 @@ class TokenizerNumerals(Numerals):
         return np.array([output is not None and output == answer for output, answer in pairs], bool)
 
     def _numbers(self, answers: Tokens) -> list[str | None]:
-        """Each row's sign and digits, as written."""
+        """Each row's answer, as written."""
         eos, size = self.id_of(EOS), len(self.vocabulary)
         bodies: list[list[int]] = [row[: row.index(eos)] if eos in row else [] for row in answers.tolist()]
         # A pretrained model may have more rows than its tokenizer has tokens, and decoding passes over those.
         texts = self._decoded([body if max(body, default=0) < size else [] for body in bodies])
+        if self.is_text:
+            ended = [eos in row for row in answers.tolist()]
+            texts = [text.partition("=")[2] for text in texts] if self.writes_equals else texts
+            return [text.strip() if has_ended else None for text, has_ended in zip(texts, ended, strict=True)]
         pattern = re.compile("[^0-9]*=" * self.writes_equals + " ?(-?) ?([0-9]+) ?")
         return [match[1] + match[2] if (match := pattern.fullmatch(text)) else None for text in texts]
 
@@ -109,11 +115,19 @@ class TokenizerNumerals(Numerals):
         return self.tokenizer.decode_batch(rows, skip_special_tokens=False)
 
     def stored(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("special", "writes_equals", "is_whole", "widths", "symbols")}
+        names = ("special", "writes_equals", "is_whole", "widths", "symbols", "is_text")
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
     def restored(cls, tokenizer: Tokenizer, stored: dict[str, Any]) -> "TokenizerNumerals":
         widths, symbols = stored.get("widths") and tuple(stored["widths"]), tuple(stored["symbols"])
         return cls(
-            tokenizer, "the tokenizer", stored["special"], stored["writes_equals"], stored["is_whole"], widths, symbols
+            tokenizer,
+            "the tokenizer",
+            stored["special"],
+            stored["writes_equals"],
+            stored["is_whole"],
+            widths,
+            symbols,
+            is_text=stored.get("is_text", False),
         )

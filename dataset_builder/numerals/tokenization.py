@@ -4,6 +4,8 @@ A number that is followed by an operator or `=` is an operand; so is, if there a
 Any other number is an answer.
 """
 
+from dataclasses import replace
+
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
@@ -59,7 +61,7 @@ def _grouping(numerals: NumeralFormat) -> Tokenizer:
         ]
         # Decoding takes that padding off again, except where `NumeralFormat.texts` keeps it.
         keeps_operands = numerals.reverse_operands or numerals.pad_operands
-        if numerals.widths is None and not (keeps_operands and numerals.reverse):
+        if numerals.widths is None and numerals.is_decimal and not (keeps_operands and numerals.reverse):
             where = in_operand if numerals.reverse else f"(?!{in_operand})" if keeps_operands else ""
             steps.append(decoders.Replace(Regex(f"(?<![0-9])0+(?=[0-9]){where}"), ""))
     if numerals.left and numerals.reverse:
@@ -68,9 +70,9 @@ def _grouping(numerals: NumeralFormat) -> Tokenizer:
 
     if changes:
         backend.normalizer = normalizers.Sequence(changes)
-    backend.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Split(Regex(f"{group}|[^0-9]"), "isolated"), pre_tokenizers.WhitespaceSplit()]
-    )
+    splits = [pre_tokenizers.Split(Regex(f"{group}|[^0-9]"), "isolated")]
+    drops_spaces = [] if " " in numerals.symbols else [pre_tokenizers.WhitespaceSplit()]
+    backend.pre_tokenizer = pre_tokenizers.Sequence([*splits, *drops_spaces])
     backend.decoder = decoders.Sequence(steps)
     return backend
 
@@ -81,4 +83,7 @@ def load_tokenizer(config: str, *, task: TaskName | None = None) -> PreTrainedTo
     >>> load_tokenizer("base1000_mul_2p19")("1234*5=")["input_ids"]
     [1, 234, 1002, 5, 1003]
     """
-    return build_tokenizer(corpus_for(described(config, scale="stream").name, task=task).numerals)
+    data = described(config)
+    return build_tokenizer(
+        corpus_for(config if data.operands else replace(data, scale="stream").name, task=task).numerals
+    )

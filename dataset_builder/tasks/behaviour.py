@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 from numeral_arith.dataset_builder.randomness import make_key, shuffled_index
 from numeral_arith.dataset_builder.tasks.task import Task
@@ -13,32 +14,42 @@ Operands = Sequence[int]
 
 
 def examined(task: Task, longest: int) -> Task:
-    """With its `answers_hash`, and whether it `commutes`. A task that does not repeat its answers is refused."""
+    """With its `answers_hash` and what else the sample shows. A task that does not repeat itself is refused."""
+    outcomes = _outcomes(task, longest)
+    for (call, first), (_, second) in zip(outcomes, _outcomes(task, longest), strict=True):
+        if second != first:
+            rule = "take all its chance from `rng`" if task.draw else "always give the same answer to the same operands"
+            raise InputError(f"{call} gave {shortened(first)} and then {shortened(second)}; a task must {rule}")
+    task = replace(task, answers_hash=hashlib.sha256(repr([own for _, own in outcomes]).encode()).hexdigest()[:16])
+    if task.draw:
+        return task
     rows = _sample(task.operand_count, longest)
-    outcomes = [_outcome(task, row) for row in rows]
-    for row, first in zip(rows, outcomes, strict=True):
-        if (second := _outcome(task, row)) != first:
-            raise InputError(
-                f"{_call(task, row)} gave {shortened(first)} and then {shortened(second)}; "
-                "a task must always give the same answer to the same operands"
-            )
+    answers = [_answer(task, row) for row in rows]
     # Every order of the operands can be reached by turning them round and swapping the first two.
     orders = ([*row[1:], row[0]] for row in rows), ([*row[:2][::-1], *row[2:]] for row in rows)
-    answers = [_answer(task, row) for row in rows]
-    commutes = task.operand_count > 1 and all(
-        _answer(task, other) == answer for order in orders for other, answer in zip(order, answers, strict=True)
-    )
-    return replace(task, commutes=commutes, answers_hash=hashlib.sha256(repr(outcomes).encode()).hexdigest()[:16])
+    commutes = task.operand_count > 1 and all([_answer(task, row) for row in order] == answers for order in orders)
+    as_integers = replace(task, answers_in_text=False)
+    return replace(task, commutes=commutes, answers_in_text=[_answer(as_integers, row) for row in rows] != answers)
 
 
 def check_same(passed: Task, loaded: Task, longest: int) -> None:
     """Other processes get a function from its file, so the one in the caller's hands must not differ from that."""
-    for row in _sample(loaded.operand_count, longest):
-        if (mine := _outcome(passed, row)) != (theirs := _outcome(loaded, row)):
+    for (call, mine), (_, theirs) in zip(_outcomes(passed, longest), _outcomes(loaded, longest), strict=True):
+        if mine != theirs:
             raise InputError(
-                f"{_call(loaded, row)} gives {shortened(mine)} here, but {shortened(theirs)} when it is loaded from "
+                f"{call} gives {shortened(mine)} here, but {shortened(theirs)} when it is loaded from "
                 "its file, as a run does; put your changes into the file, and import it again"
             )
+
+
+def _outcomes(task: Task, longest: int) -> list[tuple[str, str]]:
+    """Each call, and what it gave."""
+    if task.draw:
+        return [
+            (f"{task.noun}(Random({seed}))", " ".join(task.drawn(Random(seed))[:3])) for seed in range(_SAMPLE_ROWS)
+        ]
+    rows = _sample(task.operand_count, longest)
+    return [(f"{task.noun}({shortened(', '.join(map(str, row)))})", _outcome(task, row)) for row in rows]
 
 
 def _sample(operands: int, longest: int) -> list[list[int]]:
@@ -67,7 +78,3 @@ def _outcome(task: Task, row: Operands) -> str:
         return "; ".join(map(", ".join, task.worked(list(map(str, row)), 1)))
     except InputError:
         return "an error"
-
-
-def _call(task: Task, row: Operands) -> str:
-    return f"{task.noun}({shortened(', '.join(map(str, row)))})"

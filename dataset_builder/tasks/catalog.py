@@ -6,10 +6,15 @@ from functools import cache
 from numeral_arith.dataset_builder.tasks import (
     addition,
     comparison,
+    decimal_comparison,
+    decimal_sums,
     division,
     gcd,
     multiplication,
+    nested,
+    reduction,
     remainder,
+    signed_sums,
     subtraction,
 )
 from numeral_arith.dataset_builder.tasks.modular import modulo
@@ -22,6 +27,9 @@ MAX_OPERANDS = 100
 OPERATIONS = {module.TASK.name: module.TASK for module in (addition, subtraction, multiplication)}
 _NAMED = OPERATIONS | {module.TASK.name: module.TASK for module in (division, remainder, gcd, comparison)}
 _NAMED[multiplication.BY_ONE_DIGIT.name] = multiplication.BY_ONE_DIGIT
+_NAMED |= {
+    module.TASK.name: module.TASK for module in (signed_sums, decimal_sums, decimal_comparison, reduction, nested)
+}
 _SUM = re.compile("sum([2-9]|[1-9][0-9]|100)")
 _MODULAR = re.compile(f"mod({'|'.join(OPERATIONS)})([2-9]|[1-9][0-9]{{1,17}})")
 EXAMPLES = (*_NAMED, "sum3", *(f"mod{name}97" for name in OPERATIONS))

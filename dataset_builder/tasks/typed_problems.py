@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
-from numeral_arith.dataset_builder.tasks.task import SPACE, Task, as_prompt
+from numeral_arith.dataset_builder.tasks.task import SPACE, Task, as_prompt, without_spaces
 from numeral_arith.dataset_builder.tasks.wording import read_problem
 from numeral_arith.errors import InputError, shortened
 from numeral_arith.tables.numbers import MINUS
@@ -24,12 +24,14 @@ def parse_problems(texts: Iterable[str], task: Task) -> Problems:
 
 def operands_in(text: str, task: Task) -> list[int]:
     """The text may be the task's prompt, a list of its operands, or a sum, difference or product in words."""
-    prompt, shown = as_prompt(text), repr(shortened(text))
+    prompt, shown = without_spaces(as_prompt(text)), repr(shortened(text))
     form = _NUMBERS.sub("{}", prompt)
     usual = re.sub(f"[{MINUS}]", "-", form).replace("\u00d7", "*").replace("\u00f7", "/")
     listed = re.fullmatch(rf"(?:(?:{re.escape(task.noun)})?\()?\{{\}}(?:[,{SPACE}]\{{\}})*\)?=", form)
     # Beside an operator, a comma may group thousands.
-    if task.prompt in (form, usual) or (listed and not task.on_paper and form.count("{}") == task.operand_count):
+    if without_spaces(task.prompt or "") in (form, usual) or (
+        listed and not task.on_paper and form.count("{}") == task.operand_count
+    ):
         operands = _NUMBERS.findall(prompt)
     elif (problem := read_problem(text)) and not any(operand.startswith("-") for operand in problem):
         *operands, operation = problem

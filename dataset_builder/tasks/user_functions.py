@@ -1,4 +1,4 @@
-"""A user's task: a plain function, named as `FILE.py:NAME` or `MODULE:NAME`. A generator yields its steps."""
+"""A user's task: a plain function, named as `FILE.py:NAME` or `MODULE:NAME`. It answers operands, or draws problems."""
 
 import inspect
 import re
@@ -14,14 +14,14 @@ from numeral_arith.errors import InputError
 
 # What a user's task is called in a config name starts with this.
 PREFIX = "own-"
-TaskName = str | Callable[..., int]
+TaskName = str | Callable[..., Any]
 
 
 def task_named(task: TaskName, longest: int = 1) -> Task:
     """A built-in task, or the user's, whose code this runs and tries on operands of up to `longest` digits."""
     text = reference_to(task) if callable(task) else task
     if not is_reference(text):
-        return built_in(text)
+        return replace(built_in(text), longest=longest)
     reference = Reference.parse(text)
     loaded = reference.load()
     own = examined(_task_of(loaded.function, reference), longest)
@@ -39,7 +39,12 @@ def name_in_config(task: TaskName) -> str:
 
 
 def _task_of(function: Callable[..., Any], reference: Reference) -> Task:
-    task = Task(name_in_config(str(reference)), reference.function, _prompt(function, reference.function), function)
+    noun, check = reference.function, getattr(function, "check", None)
+    task = Task(name_in_config(str(reference)), noun, None, None, check=check, answers_in_text=True)
+    names = _operand_names(function, noun)
+    if names == ["rng"]:
+        return replace(task, draw=lambda rng, _: function(rng))
+    task = replace(task, prompt=_prompt(function, noun, names), solve=function)
     if not inspect.isgeneratorfunction(function):
         return task
     return replace(
@@ -59,11 +64,13 @@ def _steps(generator: Generator[Any, None, Any]) -> list[tuple[Any, ...]]:
     except StopIteration as end:
         if end.value is not None or not steps:
             steps.append(end.value)
-    return [tuple(step) if isinstance(step, tuple | list) and step else (step,) for step in steps]
+    # A list is several numbers of a step, unless it is the answer.
+    *before, last = steps
+    grouped = [tuple(step) if isinstance(step, tuple | list) and step else (step,) for step in before]
+    return [*grouped, last if isinstance(last, tuple) and last else (last,)]
 
 
-def _prompt(function: Any, name: str) -> str:
-    """The function's `prompt` attribute, such as "{a}*{b}=", or else its operands with commas between them."""
+def _operand_names(function: Any, name: str) -> list[str]:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:
@@ -73,7 +80,12 @@ def _prompt(function: Any, name: str) -> str:
         one.kind in (one.VAR_POSITIONAL, one.KEYWORD_ONLY) for one in required
     ):
         raise InputError(f"{name} must name each of its operands, as in `def {name}(a: int, b: int) -> int`")
-    fields = [f"{{{one.name}}}" for one in required]
+    return [one.name for one in required]
+
+
+def _prompt(function: Any, name: str, operands: list[str]) -> str:
+    """The function's `prompt` attribute, such as "{a}*{b}=", or else its operands with commas between them."""
+    fields = [f"{{{operand}}}" for operand in operands]
     prompt = as_prompt(str(getattr(function, "prompt", ",".join(fields))))
     plain = re.sub(r"\{\w*\}", "{}", prompt)
     if re.findall(r"\{\w*\}", prompt) not in (fields, ["{}"] * len(fields)) or re.search(r"[0-9]|\}\{", plain):

@@ -17,7 +17,6 @@ from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
-from numeral_arith.dataset_builder.tasks.catalog import is_built_in
 from numeral_arith.metrics.summary import score_rows, summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, divided, with_marks
@@ -43,7 +42,10 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
         columns["cut_off"] = pa.array(~(outputs == numerals.id_of(EOS)).any(axis=1))
         if numerals.scratchpad and not corpus.lacks_steps:
             columns |= first_wrong_steps(numerals, outputs, rows.answers)
-        scores = score_rows(columns["prediction"], columns["answer"], exact=numerals.are_exact(outputs, rows.answers))
+        exact = numerals.are_exact(outputs, rows.answers)
+        if corpus.task.check:
+            exact = np.array(list(map(corpus.task.accepts, columns["prediction"].tolist(), corpus.task.examples(part))))
+        scores = score_rows(columns["prediction"], columns["answer"], exact, numerals.is_text)
         tables.append(pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True))))
     return pa.concat_tables(tables)
 
@@ -51,11 +53,11 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
 def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int) -> Ints:
     """The tokens that each output may have at least. It is the same whichever command asks.
 
-    Every command knows the true output of a built-in task. Not every one knows that of a user's task or file, so there
-    the room starts from the longest output that the run met, and grows with the operands.
+    Every command knows the true output of a built-in task. Not every one knows that of a user's task or of text, so
+    there the room starts from the longest output that the run met, and grows with the operands.
     """
     room = rows.lengths - rows.prompt_lengths
-    if not is_built_in(corpus.config.task_name):
+    if corpus.is_text or corpus.config.runs_users_code:
         longer = np.maximum(1, np.maximum(*problems.digits()) / max(1, corpus.longest))
         # There may be a step for each digit, each as long as the operands.
         squared = np.minimum(trained_room * longer**2, _MOST_SQUARED_ROOM) if corpus.numerals.scratchpad else 0

@@ -74,7 +74,7 @@ class SavedModel:
 
 
 def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str | None = None) -> list[str | None]:
-    """Answer problems such as `12+23` with plain decimal strings, or None where the model wrote no number.
+    """Answer problems such as `12+23` as people write them, or with None where the model gave no answer.
 
     >>> predict("results/mul5x5", ["55003*80002"])
     ['4400350006']
@@ -84,7 +84,8 @@ def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str 
     parsed = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     if not len(parsed):
         return []
-    table = saved.table(parsed)
+    # Nothing is scored here, so the task's check is not needed.
+    table = predictions_table(saved.decode, replace(corpus, task=replace(corpus.task, check=None)), parsed)
     for row in table.filter(table["cut_off"]).to_pylist()[:1]:
         logger.warning(
             "%d of the %d outputs did not end and were cut off, the first after %s characters: %s",

@@ -61,7 +61,7 @@ def build_model(
             adds_positions = (settings.positions or name) in ("tiny-gpt2", "learned", "abacus", "coupled")
             model = _from_scratch(config, settings.embedding_std or _SUMMED_EMBEDDING_STD * adds_positions)
     if settings.number_embedding != "table" and settings.number_embedding_init_only:
-        start_from_features(model, numerals.vocabulary, settings.number_embedding)
+        start_from_features(model, numerals.vocabulary, settings.number_embedding, numerals.radix)
     model.config.get_text_config().update(special)
     model.generation_config = GenerationConfig(**special, max_new_tokens=USUAL_POSITIONS // 2)
     model.register_load_state_dict_pre_hook(_accept_saved_head_name)

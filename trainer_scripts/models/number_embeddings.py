@@ -54,8 +54,8 @@ def init_number_embeddings(
 
 
 @torch.no_grad()
-def start_from_features(model: PreTrainedModel, tokens: Sequence[str], kind: str) -> list[int]:
-    ids, features = number_features(tokens, kind)
+def start_from_features(model: PreTrainedModel, tokens: Sequence[str], kind: str, radix: int | None = None) -> list[int]:
+    ids, features = number_features(tokens, kind, radix)
     # Tied weights are one table.
     tables = list(dict.fromkeys(end.weight for end in _ends(model)))
     if ids.max() >= len(tables[0]):
@@ -65,9 +65,9 @@ def start_from_features(model: PreTrainedModel, tokens: Sequence[str], kind: str
     return ids.tolist()
 
 
-def tie_to_features(model: PreTrainedModel, tokens: Sequence[str], kind: str) -> None:
+def tie_to_features(model: PreTrainedModel, tokens: Sequence[str], kind: str, radix: int | None = None) -> None:
     """Until `fold`. The input and the output get a map each."""
-    ids, features = number_features(tokens, kind)
+    ids, features = number_features(tokens, kind, radix)
     untie(model)
     for end in _ends(model):
         parametrize.register_parametrization(end, "weight", NumberRows(end.weight, ids, features))

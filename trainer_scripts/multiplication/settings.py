@@ -34,7 +34,7 @@ class MultiplicationSettings:
     def faults(self, config: DataSettings) -> dict[str, object]:
         """Each complaint, and whether it applies."""
         numerals = config.numerals
-        is_long_multiplication = (config.task_name, numerals.base, numerals.reverse) == (
+        is_long_multiplication = (config.task_name, numerals.numeric_ids, numerals.reverse) == (
             "mul",
             10,
             True,

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed
@@ -53,7 +52,7 @@ class TrainingRows:
 
     def _matches(self, problems: Problems) -> list[Flags]:
         """It goes through the training set, and keeps only these problems' hashes in memory."""
-        if self.corpus.config.task_name == FILE:
+        if self.corpus.is_text:
             problems = Problems.written(self.corpus.task.prompts(problems), self.corpus.task.answers(problems).tolist())
         kinds = (_keys, _keys_in_any_order) if self.corpus.task.commutes else (_keys,)
         wanted = [np.unique(keys_of(problems), return_inverse=True) for keys_of in kinds]

@@ -18,4 +18,5 @@ def upgraded(record: Mapping[str, Any]) -> dict[str, Any]:
     # It changed no result.
     settings.pop("pack_length", None)
     stated = {name: value for name, value in settings.items() if value is not None}
-    return vars(described(settings["dataset_config"])) | stated
+    has_own_prompts = "train_file" in stated or ":" in stated.get("task", "")
+    return vars(described(settings["dataset_config"])) | stated | {"drops_spaces": has_own_prompts}

@@ -50,7 +50,7 @@ def gives_stored_answers(task: Task, folder: RunFolder) -> bool:
     names = operand_names(task.operand_count)
     for split in folder.results()["metrics"] if folder.finished else ():
         table = folder.predictions(split)
-        if table is not None and set(names) <= set(table.column_names):
+        if table is not None and names and set(names) <= set(table.column_names):
             rows = table[:_COMPARED_ROWS].to_pylist()
             if any(task.answer([int(row[name]) for name in names]) != row["answer"] for row in rows):
                 return False
@@ -59,7 +59,8 @@ def gives_stored_answers(task: Task, folder: RunFolder) -> bool:
 
 def _older_identity(settings: RunSettings) -> dict[str, Any]:
     data = settings.data
+    older = identity(settings) | {"drops_spaces": bool(data.train_file or data.runs_users_code)}
     if not (data.task and data.runs_users_code):
-        return identity(settings)
+        return older
     hashes = {name: value for name, value in (data.content_hashes or {}).items() if name != "task_answers"}
-    return identity(settings) | {"content_hashes": hashes | {"task": file_hash(Reference.parse(data.task).file())}}
+    return older | {"content_hashes": hashes | {"task": file_hash(Reference.parse(data.task).file())}}

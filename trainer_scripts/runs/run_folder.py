@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -145,7 +145,8 @@ class RunFolder:
         name = stored["name"]
         if is_built_in(name):
             return built_in(name)
-        return Task(name, stored["noun"], stored.get("prompt"), None, commutes=stored.get("commutes", False))
+        task = Task(name, stored["noun"], stored.get("prompt"), None, commutes=stored.get("commutes", False))
+        return replace(task, check=task.needs_code) if stored.get("has_check") else task
 
     def longest(self) -> int:
         """The most digits of an operand in training."""
@@ -236,9 +237,13 @@ class RunFolder:
             write_json(self.path / SETTINGS, {**version, "settings": identity(settings), **record})
         (self.path / _DIVERGED).unlink(missing_ok=True)
         write_json(self.path / "numeral_format.json", version | corpus.numerals.stored())
-        if settings.data.runs_users_code or settings.data.files or settings.data.splitter:
+        if settings.data.runs_users_code or corpus.is_text or settings.data.files or settings.data.splitter:
             task = {name: getattr(corpus.task, name) for name in ("name", "noun", "prompt", "commutes")}
-            about = {"longest": corpus.longest, "example": corpus.example_prompt()}
+            about = {
+                "has_check": bool(corpus.task.check),
+                "longest": corpus.longest,
+                "example": corpus.example_prompt(),
+            }
             write_json(self.path / TASK, version | task | about)
         if settings.data.train_file:
             rows = corpus.problems("train")

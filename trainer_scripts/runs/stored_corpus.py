@@ -60,8 +60,8 @@ class StoredCorpus:
 
     @property
     def knows_training_rows(self) -> bool:
-        """Not where the run's file is gone and it has no copy of the rows, as on the Hub and in formats 1 and 2."""
-        return not self.corpus.config.train_file or "train" in self.corpus.given
+        """Not for a generator without its code, or for a file that is gone and of which the folder has no copy."""
+        return not (self.lacking and self.corpus.is_text) or "train" in self.corpus.given
 
     def problems(self, split: str, limit: int | None) -> Problems:
         """Of a held-out split, only the unseen rows."""
@@ -70,7 +70,12 @@ class StoredCorpus:
     def marked(self, split: str, limit: int | None) -> tuple[Problems, dict[str, Any]]:
         """A split's problems, and for a held-out one their `TrainingRows.marks`."""
         problems = self._stored(split, limit) if self.lacking else self.training.problems(split, limit)
-        return problems, {} if split == "train" else self.marks(problems)
+        if split == "train" or self.knows_training_rows:
+            return problems, {} if split == "train" else self.marks(problems)
+        table = _stored_table(self.folder, split)
+        assert table is not None
+        names = [name for name in ("seen", "mirrored") if name in table.column_names]
+        return problems, {name: table[name].to_numpy()[:limit] for name in names}
 
     def marks(self, problems: Problems) -> dict[str, Any]:
         return self.training.marks(problems) if self.knows_training_rows else {}
@@ -112,7 +117,8 @@ def _of_stored_rows(folder: RunFolder, task: Task) -> Corpus:
     # The rows of `train` that were scored may be only a part of it.
     tables = {split: table for split, table in (tables | {"train": folder.training_rows()}).items() if table}
     given = {split: _problems_in(table) for split, table in tables.items()}
-    numerals = replace(data.numerals, symbols=tuple(folder.numeral_format().get("symbols", ())))
+    stored = folder.numeral_format()
+    numerals = replace(data.numerals, symbols=tuple(stored.get("symbols", ())), is_text=stored.get("is_text", False))
     return Corpus(data, task, source_of(data, task, mix, given), numerals, folder.longest())
 
 
@@ -125,6 +131,7 @@ def _problems_in(table: pa.Table) -> Problems:
     answers = table["answer"].to_pylist()
     names = list(takewhile(table.column_names.__contains__, operand_names(table.num_columns)))
     if not names:
-        return Problems.written(table["prompt"].to_pylist(), answers)
+        groups = table["group"].to_numpy() if "group" in table.column_names else None
+        return replace(Problems.written(table["prompt"].to_pylist(), answers), groups=groups)
     columns = (map(int, table[name].to_pylist()) for name in names)
     return replace(Problems.of(list(zip(*columns, strict=True)), len(names)), answers=np.array(answers, object))

@@ -37,7 +37,9 @@ def as_command(settings: Mapping[str, Any]) -> str:
     """The `numeral-arith train` command for these flat settings."""
     words = ["numeral-arith", "train"]
     for name, value in settings.items():
-        if name not in ("content_hashes", *NAME_PARTS) and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)):
+        if name not in ("content_hashes", "drops_spaces", *NAME_PARTS) and (
+            name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)
+        ):
             items = value if isinstance(value, list) else [value]
             texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
             # By itself, a value that starts with a hyphen would be read as a flag.

@@ -22,6 +22,8 @@ from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 RIVALS = (
     ("per_device_train_batch_size", "tokens_per_step"),
     ("longest", "widths"),
+    ("longest", "operands"),
+    ("widths", "operands"),
     ("digit_rule", "tokenizer_name"),
 )
 _PATHS = ("output_dir", "model_name_or_path", "tokenizer_name", "deepspeed", "fsdp_config", "accelerator_config")
@@ -46,8 +48,8 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values | vars(data)))
     check(settings)
     task = data.load_task()
-    # A file's problems show whether order matters only when they are read.
-    implied = by_default and not data.nomirror and (task is None or task.commutes)
+    # Text does not show beforehand whether order matters.
+    implied = by_default and not data.nomirror and (task is None or task.commutes or task.prompt is None)
     reference = str(Reference.parse(data.task)) if data.task and data.runs_users_code else data.task
     data = replace(data.hashed(task), task=reference, nomirror=data.nomirror or implied)
     return replace(settings, data=data, implies_nomirror=implied)

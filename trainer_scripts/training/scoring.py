@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.errors import shortened
-from numeral_arith.metrics.summary import summarize_cells
+from numeral_arith.metrics.summary import summarize_cells, summarize_groups
 from numeral_arith.trainer_scripts.inference.decoding import Decoder, length_limits
 from numeral_arith.trainer_scripts.inference.evaluation import (
     decoding_cost,
@@ -47,12 +47,12 @@ def needs_of(corpus: Corpus, evaluation: EvaluationSettings) -> Needs:
     """A user's function answers every row that will be scored here, so that it cannot fail after training."""
     parts: list[Problems] = list(corpus.given.values())
     limit = evaluation.max_eval_samples
-    if not corpus.task.answers_hash:
+    if not (corpus.task.answers_hash or corpus.is_text):
         limit = min(_SAMPLE_ROWS, limit or _SAMPLE_ROWS)
     parts += (corpus.problems(split, limit) for split in evaluation.splits if split != "train")
     parts.append(corpus.problems("train", _SAMPLE_ROWS))
     lengths = lengths_in(evaluation.eval_digits) if evaluation.eval_digits else []
-    if not (corpus.numerals.widths or "train" in corpus.given):
+    if not (corpus.numerals.widths or corpus.is_text or corpus.config.operands):
         lengths.append(corpus.longest)
     if lengths:
         parts.append(problems_of_length(corpus, max(lengths), None))
@@ -70,13 +70,15 @@ def score_run(
     """The scores for `results.json`. The first rank stores the predictions."""
     corpus = training.corpus
     table_of = partial(shared_predictions_table, decode, corpus)
-    scores: dict[str, Any] = {"decoding": None, "metrics": {}, "cells": {}, "overlap": {}}
+    scores: dict[str, Any] = {"decoding": None, "metrics": {}, "cells": {}, "groups": {}, "overlap": {}}
     for split in evaluation.splits:
         problems = training.problems(split, evaluation.max_eval_samples)
         parts = divided(split, with_marks(table_of(problems), {} if split == "train" else training.marks(problems)))
         scores["decoding"] = scores["decoding"] or decoding_cost(decode, corpus, problems)
         for name, table in parts.items():
             scores["metrics"][name], scores["cells"][name] = scores_of(table), summarize_cells(table)
+            if groups := summarize_groups(table):
+                scores["groups"][name] = groups
             if is_first_rank() and name != split + NOMIRROR:
                 folder.write_predictions(name, table)
         if split == evaluation.splits[0] and split in parts:

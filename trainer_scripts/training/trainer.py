@@ -73,7 +73,7 @@ class ArithmeticTrainer(Trainer):
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
         tokens = corpus.numerals.vocabulary
         if settings.model.ties_number_rows:
-            number_embeddings.tie_to_features(model, tokens, settings.model.number_embedding)
+            number_embeddings.tie_to_features(model, tokens, settings.model.number_embedding, corpus.numerals.radix)
         self._number_token_loss = (
             NumberTokenLoss(tokens, arguments.device) if settings.steps.number_token_loss else None
         )

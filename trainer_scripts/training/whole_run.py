@@ -4,7 +4,7 @@ import logging
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -58,7 +58,8 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
     if older_runs.is_in(folder, older := older_runs.with_mirrors(settings)):
         if settings.implies_nomirror:
             logger.warning("The run in %s was begun with mirrored problems, and keeps them", folder.path)
-        settings, stored_as = older, folder.settings()
+        settings = replace(older, data=replace(older.data, drops_spaces=folder.run_settings().data.drops_spaces))
+        stored_as = folder.settings()
     else:
         stored_as = identity(settings)
     corpus = checked_corpus(settings)
@@ -171,7 +172,7 @@ def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, An
 
 
 def _say_what_was_held_out(data: DataSettings, corpus: Corpus) -> None:
-    for split in (split for split in corpus.given if split not in data.files):
+    for split in (split for split in corpus.given if data.train_file and split not in data.files):
         rows, total = len(corpus.given[split]), len(read_problem_file(data.files["train"]).numbers)
         logger.warning(
             "With no --%s_file, %d of the %d rows of --train_file are held out as %s", split, rows, total, split

@@ -44,6 +44,7 @@ def evaluate(
     if "overlap" in scores and scores["overlap"] is None:
         name += ", perhaps with training rows"
     rows = {f"{own['digits']} digits": own for own in scores["lengths"]} if digits else {name: scores}
+    rows |= {f"{name}: {group}": own for group, own in scores.get("groups", {}).items()}
     rows |= {f"{name}_{part}": scores[part] for part in ("nomirror", "seen") if part in scores}
     print_scores({label: own for label, own in rows.items() if own["rows"]})
 
@@ -53,7 +54,7 @@ def predict(
     problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
     device: Device = None,
 ) -> None:
-    """Answer problems, one a line; ? means no number."""
+    """Answer problems, one a line; ? means no answer."""
 
     from numeral_arith.files import open_text
 

@@ -58,7 +58,9 @@ def train(context: typer.Context) -> None:
 
     results = train_resolved(settings)
     if int(os.environ.get("RANK", 0)) == 0:
-        print_scores(results["metrics"])
+        groups = results.get("groups", {})
+        by_group = {f"{split}: {group}": own for split in groups for group, own in groups[split].items()}
+        print_scores(results["metrics"] | by_group)
         print(f"\nRun folder: {settings.training['output_dir']}")
 
 

@@ -113,7 +113,7 @@ def stored_corpora(configs: Iterable[str], seed: int, task: TaskName | None) -> 
     """The configs by name. The default is the paper's, or for another task the demo's."""
     names = [configs] if isinstance(configs, str) else list(configs) or ([_SMALL_CONFIG] if task else PAPER_CONFIGS)
     corpora = [corpus_for(name, seed, task) for name in names]
-    for name in (corpus.config.name for corpus in corpora if corpus.config.log_rows is None):
+    for name in (corpus.config.name for corpus in corpora if corpus.config.is_stream):
         raise InputError(f"{name} has no end, so it cannot be stored; try {name.replace('stream', '2p13')}")
     for warning in dict.fromkeys(text for corpus in corpora for text in idle_parts(corpus.config)):
         logger.warning("%s", warning)

@@ -15,7 +15,7 @@ from numeral_arith.dataset_builder.sources.problem_files import read_problem_fil
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.files import expanded
-from numeral_arith.metrics.summary import summarize_cells
+from numeral_arith.metrics.summary import summarize_cells, summarize_groups
 from numeral_arith.trainer_scripts.inference.evaluation import (
     length_scores,
     predictions_table,
@@ -83,6 +83,8 @@ def evaluate(
 def _scores(table: pa.Table) -> dict[str, Any]:
     parts = divided("", table)
     scores = scores_of(parts[""]) | {"cells": summarize_cells(parts[""])} if "" in parts else {"rows": 0, "cells": []}
+    if groups := summarize_groups(parts.get("", table[:0])):
+        scores["groups"] = groups
     if "seen" in table.column_names:
         scores["overlap"] = len(parts.get(SEEN, ()))
     return scores | {name.removeprefix("_"): scores_of(parts[name]) for name in (NOMIRROR, SEEN) if name in parts}
