@@ -26,6 +26,8 @@ def study_row(study: Study, folder: RunFolder, task: str | None, device: str | N
     row = {"run": folder.path.name, "parameters": results["parameters"]}
     row |= {f"train_{name}": value for name, value in results["train"].items()} | {"split": split} | scores
     row |= {f"{other}_split_{name}": value for other, more in others.items() for name, value in more.items()}
+    for group, own in results.get("groups", {}).get(split, {}).items():
+        row[f"{group}_group_exact_match_accuracy"] = own["exact_match_accuracy"]
     if split + SEEN not in others and (count := results.get("overlap", {}).get(split)):
         # Formats 1 and 2 did not score them apart.
         row |= {"split": f"{split}_with_seen", "seen_rows": count}

@@ -56,7 +56,9 @@ def model_card(
                     {
                         "task": {"type": "text-generation"},
                         "dataset": {"type": "numeral-arith", "name": "numeral-arith", "config": config, "split": split},
-                        "metrics": [{"type": name, "value": scores[name]} for name in METRIC_NAMES],
+                        "metrics": [
+                            {"type": name, "value": scores[name]} for name in METRIC_NAMES if scores[name] is not None
+                        ],
                     }
                     for split, scores in results["metrics"].items()
                 ],

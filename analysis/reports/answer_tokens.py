@@ -19,6 +19,7 @@ _PANELS = 4
 def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any]]] | None:
     """A panel for each built-in corpus, from the first ROWS of its largest training set."""
     runs = [run for run in runs if not (run.config.runs_users_code or run.config.train_file or run.encoding.splitter)]
+    runs = [run for run in runs if run.task.prompt and not run.config.operands]
     if not runs:
         return None
     corpora: dict[str, dict[int, Run]] = {}

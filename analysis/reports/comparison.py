@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from numeral_arith.analysis.reports.runs import Group, Run, seed_caption
+from numeral_arith.analysis.reports.runs import Group, Run, metrics_of, seed_caption
 from numeral_arith.analysis.reports.style import colour_bar, finished, length_map, panels, score_bars, spread
 from numeral_arith.analysis.reports.words import METRICS, sentence
 from numeral_arith.analysis.results import SHARES
@@ -19,10 +19,11 @@ _GRID_COLUMNS = 4
 def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, Any]]]:
     """A bar for each group and base: the mean over seeds, with their range."""
     pairs = [(group, encoding) for group in groups for encoding in group.by_encoding]
+    metrics = metrics_of(groups)
     rows = [
         {"setting": group.label, "split": group.split, **encoding.columns, "metric": metric}
         | spread(group.values(encoding, metric))
-        for metric in METRICS
+        for metric in metrics
         for group, encoding in pairs
     ]
     bars: list[dict[str, Any]] = [
@@ -30,8 +31,8 @@ def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, A
         | {row["metric"]: (row["mean"], row["min"], row["max"]) for row in rows[index :: len(pairs)]}
         for index, (group, encoding) in enumerate(pairs)
     ]
-    figure, axes = panels(1, len(METRICS), 3.6, 0.9 + 0.45 * (bars[-1]["place"] + 1), sharey=True)
-    score_bars(axes[0], METRICS, bars)
+    figure, axes = panels(1, len(metrics), 3.6, 0.9 + 0.45 * (bars[-1]["place"] + 1), sharey=True)
+    score_bars(axes[0], metrics, bars)
     caption = seed_caption(groups, "bar", "line")
     if len(groups) == 1:
         axes[0, 0].set_yticks(range(len(pairs)), [str(encoding) for _, encoding in pairs], parse_math=False)

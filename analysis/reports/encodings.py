@@ -21,22 +21,26 @@ _EMBEDDINGS = {
 @dataclass(frozen=True)
 class Encoding:
     base: int
-    # The digit rule or tokenizer that replaces the base, if any.
+    # The digit rule, tokenizer or radix that replaces the base, if any.
     splitter: str = ""
     embedding: str = "table"
     # Keeps two tokenizers of one name apart.
     source: str = ""
+    radix: int = 0
 
     @classmethod
     def of(cls, base: int, settings: Mapping[str, Any]) -> "Encoding":
         name = settings["tokenizer_name"] or ""
         # Nearly every tokenizer's file has the same name.
         splitter = settings["digit_rule"] or "/".join(Path(name).parts[-2 if name.endswith("tokenizer.json") else -1 :])
+        splitter = f"radix {settings['radix']}" if settings["radix"] else splitter
         source = (settings["content_hashes"] or {}).get("tokenizer_name", name)
-        return cls(base, splitter, settings["number_embedding"], source)
+        return cls(base, splitter, settings["number_embedding"], source, settings["radix"] or 0)
 
     def __lt__(self, other: "Encoding") -> bool:
-        first, second = ((list(_EMBEDDINGS).index(own.embedding), own.splitter, own.base) for own in (self, other))
+        first, second = (
+            (list(_EMBEDDINGS).index(own.embedding), own.radix, own.splitter, own.base) for own in (self, other)
+        )
         return first < second
 
     def __str__(self) -> str:
@@ -63,4 +67,5 @@ class Encoding:
     def columns(self) -> dict[str, Any]:
         """What names it in a table."""
         names: dict[str, Any] = {"base": None, "tokenizer": self.splitter} if self.splitter else {"base": self.base}
+        names = {"base": None, "radix": self.radix} if self.radix else names
         return names | ({} if self.embedding == "table" else {"number_embedding": self.embedding})

@@ -16,7 +16,7 @@ from numeral_arith.analysis.reports.comparison import comparison_figure, example
 from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, efficiency_rows
 from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.output import Output
-from numeral_arith.analysis.reports.runs import Group, Series, arrange, load_runs, runs_table
+from numeral_arith.analysis.reports.runs import Group, Series, arrange, groups_table, load_runs, metrics_of, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
 from numeral_arith.analysis.reports.words import METRICS
 from numeral_arith.analysis.reports.wrong_steps import wrong_step_rows
@@ -58,6 +58,7 @@ def report(
     )
     tables = {
         "runs": runs_table(runs),
+        "problem_groups": groups_table(runs),
         "efficiency": [row for one in curves for row in efficiency_rows(one, targets)],
         "catching_up": [row for one in curves for row in catching_up_rows(one)],
         "cost": [row for one in series for row in cost_rows(one)],
@@ -98,10 +99,15 @@ def _scaling(curves: Sequence[Series], output: Output) -> dict[str, dict[str, st
         both = [one for one in own if one.fullest.has("train") and one.fullest.split != "train"]
         # Products are seldom exactly right, so edit similarity stands beside exact match.
         shares = {metric: METRICS[metric] for metric in SHARES}
+        metrics = metrics_of([group for one in own for group in one.groups])
         kinds = {
-            "scaling": (own, METRICS, False),
+            "scaling": (own, metrics, False),
             "train-test": (both, shares, True),
-            "conventional-error": (own, {"conventional_relative_error": "Conventional error"}, False),
+            "conventional-error": (
+                own if metrics == METRICS else [],
+                {"conventional_relative_error": "Conventional error"},
+                False,
+            ),
         }
         if own:
             figures[task.noun] = {
@@ -114,6 +120,6 @@ def _scaling(curves: Sequence[Series], output: Output) -> dict[str, dict[str, st
 
 def _detail(group: Group, output: Output, suffix: str) -> dict[str, Any]:
     detail = {"group": group, "examples": example_answers(group), "steps": wrong_step_rows(group), "matrices": None}
-    if group.has(beyond_training.SPLIT):
+    if group.has(beyond_training.SPLIT) and metrics_of([group]) == METRICS:
         detail["matrices"] = output.figure(f"extrapolation{suffix}", *beyond_training.error_matrices(group))
     return detail | {"grids": output.figure(f"lengths{suffix}", *length_figure(group))}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.analysis.reports.encodings import Encoding
-from numeral_arith.analysis.reports.words import corpus_words, phrase, seed_words
+from numeral_arith.analysis.reports.words import METRICS, corpus_words, phrase, seed_words
 from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError
@@ -195,6 +195,28 @@ def _groups(family: Sequence[Run], details: Mapping[str, Any]) -> list[Group]:
         )
         group.by_encoding.setdefault(run.encoding, []).append(run)
     return list(groups.values())
+
+
+def metrics_of(groups: Sequence[Group]) -> dict[str, str]:
+    """Those that every run has. An answer without a value has no log error."""
+    scores = [
+        own
+        for group in groups
+        for runs in group.by_encoding.values()
+        for run in runs
+        for own in run.results["metrics"].values()
+    ]
+    return {metric: title for metric, title in METRICS.items() if all(own[metric] is not None for own in scores)}
+
+
+def groups_table(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """A row for each group of problems that a task names."""
+    return [
+        {"run": run.name, "split": split, "group": group, **scores}
+        for run in runs
+        for split, groups in run.results.get("groups", {}).items()
+        for group, scores in groups.items()
+    ]
 
 
 def seed_caption(groups: Sequence[Group], mark: str = "point", spread: str = "bar") -> str:

@@ -32,6 +32,9 @@ SUBTASKS = {
 # What a setting's axis is called, and how one of its values reads by itself.
 _QUANTITIES = {
     "base": ("Base", "base {}"),
+    "radix": ("Radix", "radix {}"),
+    "operands": ("Range of the operands", "operands {}"),
+    "train_fraction": ("Share of the table that trains", "training share {}"),
     "scale": ("Training problems", "{} training problems"),
     "longest": ("Digits of the longest operand", "up to {} digits"),
     "widths": ("Digits of the operands", "{} digits"),
@@ -82,7 +85,7 @@ _TICKS: dict[str, Callable[[str], str]] = {
     "scale": lambda text: f"{2 ** int(text):,}" if text.isdecimal() else "always new",
     "widths": lambda text: text.replace("x", " x "),
     "model_name_or_path": lambda text: PurePath(text).name,
-    "dataset_config": lambda text: f"base {(config := described(text)).numerals.base}, {corpus_words(config)}",
+    "dataset_config": lambda text: _config_words(described(text)),
     "task": lambda text: task_words(text),
 }
 _SHARES = ("exact_match", "normalized_edit_similarity", "accuracy", "undefined_rate")
@@ -137,10 +140,15 @@ def corpus_words(config: DataSettings, with_size: bool = True) -> str:
     'addition, up to 5 digits, reversed answer, 8,192 training problems'
     """
     parts = {"task": config.task_name} | {name: getattr(config, name) for name in NAME_PARTS}
-    parts["longest"] = not config.widths and config.task_name != FILE and config.longest
-    del parts["base"], parts["scale"]
+    parts["longest"] = not (config.widths or config.operands) and config.task_name != FILE and config.longest
+    del parts["base"], parts["radix"], parts["scale"]
     parts["scale"] = (config.is_stream or (with_size and config.log_rows is not None)) and str(config.log_rows)
     return ", ".join(phrase(name, value) for name, value in parts.items() if value)
+
+
+def _config_words(config: DataSettings) -> str:
+    tokens = f"radix {config.radix}" if config.radix else f"base {config.base}"
+    return f"{tokens}, {corpus_words(config)}"
 
 
 def sentence(words: str) -> str:

@@ -50,9 +50,12 @@ def examples(corpus, split="test", rows=300):
 
 
 @pytest.mark.parametrize(
-    ("task", "answer"), [("ratio", "5/6"), ("quarter", "7.5"), ("larger", "False"), ("ordered", "5 6"), ("parity", "is odd")]
+    ("task", "answer"),
+    [("ratio", "5/6"), ("quarter", "7.5"), ("larger", "False"), ("ordered", "5 6"), ("parity", "is odd")],
 )
-@pytest.mark.parametrize("form", [{}, {"reverse": True}, {"base": 1000, "left": True, "reverse": True}, {"digit_rule": "right3"}], ids=str)
+@pytest.mark.parametrize(
+    "form", [{}, {"reverse": True}, {"base": 1000, "left": True, "reverse": True}, {"digit_rule": "right3"}], ids=str
+)
 def test_any_answer_comes_back_as_it_was_written(task, answer, form):
     corpus = resolve({"task": f"mine.py:{task}", "longest": 4} | form).corpus()
     assert corpus.task.answer([5, 6]) == answer
@@ -63,7 +66,11 @@ def test_any_answer_comes_back_as_it_was_written(task, answer, form):
 def test_a_model_learns_text_answers_and_every_command_takes_them(cli):
     values = UNNAMED | {"task": "mine.py:parity", "longest": 1, "scale": 4, "max_steps": 150, "learning_rate": 0.02}
     scores = numeral_arith.train(**values, eval_splits="test,train", output_dir="run")["metrics"]["train"]
-    assert (scores["exact_match_accuracy"], scores["normalized_edit_similarity"], scores["relative_error"]) == (1, 1, None)
+    assert (scores["exact_match_accuracy"], scores["normalized_edit_similarity"], scores["relative_error"]) == (
+        1,
+        1,
+        None,
+    )
     row = RunFolder(Path("run")).predictions("train").to_pylist()[0]
     assert cli("predict", "run", row["prompt"])[1] == f"{row['answer']}\n"
     assert generated("run", row["prompt"]) == f"{row['answer']}<eos>"
@@ -107,9 +114,14 @@ def test_a_generator_s_groups_are_scored_and_its_run_opens_without_it(cli):
     assert list(groups) == ["carry", "plain"] and sum(own["rows"] for own in groups.values()) == 20
     assert numeral_arith.evaluate("run", task="mine.py:worded", max_eval_samples=20)["groups"] == groups
     Path("mine.py").unlink()
-    assert json.loads(cli("evaluate", "run", "--json")[1])["groups"] == groups and "test: carry" in cli("evaluate", "run")[1]
+    assert (
+        json.loads(cli("evaluate", "run", "--json")[1])["groups"] == groups
+        and "test: carry" in cli("evaluate", "run")[1]
+    )
     row = RunFolder(Path("run")).predictions("test").to_pylist()[0]
-    assert row["prompt"].startswith("What is ") and numeral_arith.predict("run", row["prompt"][:-1]) == [row["prediction"]]
+    assert row["prompt"].startswith("What is ") and numeral_arith.predict("run", row["prompt"][:-1]) == [
+        row["prediction"]
+    ]
     assert "carry" in numeral_arith.report("run").read_text() and numeral_arith.dissect("run").exists()
 
 

@@ -22,7 +22,9 @@ def test_five_by_one_holds_out_a_tenth_of_all_that_exist():
 
 @given(st.integers(0, 2**32), st.sampled_from(["", "_simple50", "_simple100", "_mask0d", "_nomirror"]))
 def test_no_stream_holds_a_held_out_problem_of_any_width_or_mask(seed, option):
-    seen = set(pairs_of(corpus_for(f"base10_mul_stream_2x2{option}", seed, mix=TrainingMix(0.1, 0.3, 2)).stream(0, 5000)))
+    seen = set(
+        pairs_of(corpus_for(f"base10_mul_stream_2x2{option}", seed, mix=TrainingMix(0.1, 0.3, 2)).stream(0, 5000))
+    )
     for other in ("2x2", "2x2_maskd0", "2x1"):
         corpus = corpus_for(f"base100_mul_stream_{other}_rev", seed)
         test, validation = (set(pairs_of(corpus.problems(split))) for split in ("test", "validation"))

@@ -12,7 +12,6 @@ from transformers import AutoTokenizer, GPTNeoXConfig
 
 from numeral_arith import InputError, load_tokenizer
 from numeral_arith.dataset_builder.assembling import corpus_for
-from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.exports import tables
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from tests.helpers import problems_of
@@ -22,7 +21,7 @@ FORMATS = [
     f"base{base}_{{}}_2p5{widths}{left}{reverse}"
     for base, widths, left, reverse in product((10, 100, 1000), ("", "_7x5"), ("", "_left"), ("", "_rev"))
 ]
-corpus_named = cache(Corpus)
+corpus_named = cache(corpus_for)
 
 
 def operands(digits):
@@ -31,7 +30,7 @@ def operands(digits):
 
 
 def row_of(name, a, b):
-    return next(corpus_for(name).tables(problems_of((a, b)))).to_pylist()[0]
+    return next(tables(corpus_for(name), problems_of((a, b)))).to_pylist()[0]
 
 
 @pytest.fixture(scope="module", params=FORMATS)

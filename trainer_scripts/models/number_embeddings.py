@@ -54,7 +54,9 @@ def init_number_embeddings(
 
 
 @torch.no_grad()
-def start_from_features(model: PreTrainedModel, tokens: Sequence[str], kind: str, radix: int | None = None) -> list[int]:
+def start_from_features(
+    model: PreTrainedModel, tokens: Sequence[str], kind: str, radix: int | None = None
+) -> list[int]:
     ids, features = number_features(tokens, kind, radix)
     # Tied weights are one table.
     tables = list(dict.fromkeys(end.weight for end in _ends(model)))

@@ -60,6 +60,7 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         splitter=settings.get("digit_rule") or settings.get("tokenizer_name"),
         keeps_vocabulary=folder.run_settings().keeps_vocabulary,
         number_embedding=settings.get("number_embedding", "table"),
+        radix=settings.get("radix"),
         positions=settings.get("positions"),
         knows_places=folder.run_settings().model.knows_places,
         scratchpad=folder.run_settings().data.numerals.scratchpad,
