@@ -45,6 +45,11 @@ class DataSettings:
     test_file: str | None = setting(
         None, "The same, for the test split. Default with --train_file: a tenth of its rows."
     )
+    prompt_column: list[str] | None = setting(
+        None, "The files' columns that make up a prompt; repeatable. Default: by name."
+    )
+    answer_column: str | None = setting(None, "The files' column of answers. Default: found by its name.")
+    keep_wrong_answers: bool = setting(False, "Use a file's answers even where its task gives others.")
     base: int = setting(10, "10, 100 or 1000: one, two or three digits to a token.")
     radix: int | None = setting(None, "Write numbers in this radix instead, 2 to 10,000, one token a digit.")
     left: bool = setting(False, "Group digits from the left.")

@@ -57,6 +57,8 @@ def _parser() -> _Parser:
         if bool in kind.types and dict not in kind.types:
             parser.add_argument(*flags, nargs="?", const=True)
             parser.add_argument(f"--no_{name}", f"--no-{spellings[-1]}", dest=name, action="store_false")
+        elif kind.is_list:
+            parser.add_argument(*flags, nargs="+", action="extend")
         else:
-            parser.add_argument(*flags, nargs="+" if kind.is_list else None)
+            parser.add_argument(*flags)
     return parser
