@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
+from numeral_arith.dataset_builder.problems import Example
 from numeral_arith.dataset_builder.randomness import make_key, shuffled_index
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, shortened
 
 _SAMPLE_ROWS = 128
+_FAILURE = "an error"
 Operands = Sequence[int]
 
 
@@ -21,6 +23,8 @@ def examined(task: Task, longest: int) -> Task:
             rule = "take all its chance from `rng`" if task.draw else "always give the same answer to the same operands"
             raise InputError(f"{call} gave {shortened(first)} and then {shortened(second)}; a task must {rule}")
     task = replace(task, answers_hash=hashlib.sha256(repr([own for _, own in outcomes]).encode()).hexdigest()[:16])
+    if task.check:
+        _try_check(task, longest)
     if task.draw:
         return task
     rows = _sample(task.operand_count, longest)
@@ -40,6 +44,16 @@ def check_same(passed: Task, loaded: Task, longest: int) -> None:
                 f"{call} gives {shortened(mine)} here, but {shortened(theirs)} when it is loaded from "
                 "its file, as a run does; put your changes into the file, and import it again"
             )
+
+
+def _try_check(task: Task, longest: int) -> None:
+    if task.draw:
+        examples = [task.drawn(Random(seed)) for seed in range(_SAMPLE_ROWS)]
+    else:
+        rows = [row for row in _sample(task.operand_count, longest) if _answer(task, row) != _FAILURE]
+        examples = [Example(task.write(row), task.answer(row), operands=tuple(row)) for row in rows]
+    for prompt, answer, *_ in (example for example in examples if not task.accepts(example.answer, example)):
+        raise InputError(f"{task.noun}.check rejects the task's own answer to {shortened(prompt + answer)!r}")
 
 
 def _outcomes(task: Task, longest: int) -> list[tuple[str, str]]:
@@ -68,7 +82,7 @@ def _answer(task: Task, row: Operands) -> str:
     try:
         return task.answer(row)
     except InputError:
-        return "an error"
+        return _FAILURE
 
 
 def _outcome(task: Task, row: Operands) -> str:
@@ -77,4 +91,4 @@ def _outcome(task: Task, row: Operands) -> str:
     try:
         return "; ".join(map(", ".join, task.worked(list(map(str, row)), 1)))
     except InputError:
-        return "an error"
+        return _FAILURE

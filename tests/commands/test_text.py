@@ -34,7 +34,7 @@ def worded(rng):
 def any_multiple(rng):
     a = rng.randrange(1, 1000)
     return f"a multiple of {a}", 2 * a
-any_multiple.check = lambda reply, example: len(reply) < len(example.prompt)
+any_multiple.check = lambda reply, example: reply.isdecimal()
 """
 UNNAMED = {name: value for name, value in QUICK.items() if name != "dataset_config"}
 
@@ -177,6 +177,7 @@ def test_people_type_and_read_decimals_whatever_the_radix(cli):
         ("def f(rng): return '1+1', 2", "", "too few different problems"),
         ("def f(rng): return str(rng.random()), 1\nf.check = lambda reply: 1", "", "f.check("),
         ("def f(a, b): return 'none' if a * b == 9409 else a", "--operands 90-99", "return one kind"),
+        ("def f(a, b): return a\nf.check = lambda reply, example: False", "", "rejects the task's own answer"),
         ("", "--task adddecimal --radix 7", "has a decimal point"),
         ("", "--task adddecimal --base 100", "add --left"),
         ("", "--task nested --operands 1-9", "draws its own problems"),
