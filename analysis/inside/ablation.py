@@ -12,8 +12,8 @@ from transformers import PreTrainedModel
 
 from numeral_arith.analysis.inside.subtasks import COMPOUND_SUBTASKS, AnswerLabels
 from numeral_arith.dataset_builder.numerals.rows import Rows
-from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.models.families import attention_output
+from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 
 # A head whose loss costs no subtask this much accuracy has no role.
 _SMALLEST_DROP = 0.02

@@ -13,7 +13,7 @@ from numeral_arith.dataset_builder.numerals.rows import GAP
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.columns import OnPaper
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
-from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 
 _QUANTILES = (0.1, 0.5, 0.9, 0.99)
 

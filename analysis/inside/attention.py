@@ -12,7 +12,7 @@ from numeral_arith.dataset_builder.numerals.numerals import Numerals
 from numeral_arith.dataset_builder.numerals.rows import ANSWER, STEP, Rows
 from numeral_arith.dataset_builder.problems import operand_names
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
+from numeral_arith.trainer_scripts.plain.teacher_forcing import evaluating, on_device
 
 _BATCH_ROWS = 64
 # A staircase needs this many steps, or as many as the operand has tokens.

@@ -12,8 +12,8 @@ from numeral_arith.analysis.inside.attention import Layout
 from numeral_arith.dataset_builder.digits import Digits
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.tasks.columns import running_sums
-from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, on_device
-from numeral_arith.trainer_scripts.training.passes import recording
+from numeral_arith.trainer_scripts.plain.passes import recording
+from numeral_arith.trainer_scripts.plain.teacher_forcing import evaluating, on_device
 
 # A head reads a token if it gives it this much of its attention.
 READS_ABOVE = 0.4

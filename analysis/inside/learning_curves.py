@@ -9,7 +9,7 @@ from transformers import TrainerCallback, TrainerState, TrainingArguments
 
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 
 _ROWS = 1024
 

@@ -26,10 +26,10 @@ from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import LONGEST_ROW, TreeModel
 from numeral_arith.trainer_scripts.fast.tree.tree_steps import TreeSteps
 from numeral_arith.trainer_scripts.fast.window_steps import WindowSteps
-from numeral_arith.trainer_scripts.inference.batching import in_batches, rows_that_fit
-from numeral_arith.trainer_scripts.inference.decoding import generated
-from numeral_arith.trainer_scripts.inference.teacher_forcing import on_device
-from numeral_arith.trainer_scripts.models.families import PLACE_MODEL
+from numeral_arith.trainer_scripts.models.families import FAMILIES
+from numeral_arith.trainer_scripts.plain.batching import in_batches, rows_that_fit
+from numeral_arith.trainer_scripts.plain.generating import generated
+from numeral_arith.trainer_scripts.plain.teacher_forcing import on_device
 
 _SAMPLE_ROWS = 64
 _CHECK_PAYS_ABOVE = 0.5
@@ -53,10 +53,8 @@ class CheckingDecoder:
         self._rows = replace(rows, ids=rows.ids.copy())
         self._forward = Forward(model)
         self._tree_model = TreeModel.of(model, training=False) if limits.max() <= LONGEST_ROW else None
-        self._knows_places = model.config.model_type == PLACE_MODEL
         # A check costs the square of a row's length, which a window's steps do not.
-        self._by_window = self._knows_places and model.config.positions == "window"
-        self._by_window &= bool(rows.lengths.max() > _LONGEST_CHECKED_WITH_WINDOW)
+        self._by_window = WindowSteps.suits(model) and rows.lengths.max() > _LONGEST_CHECKED_WITH_WINDOW
         self._eos = model.config.eos_token_id
         # Each row's prompt and the output that is settled so far.
         self._ids = np.full((len(rows), self._limits.max(initial=rows.ids.shape[1])), GAP, rows.ids.dtype)
@@ -137,7 +135,7 @@ class CheckingDecoder:
         if self._tree_model:
             tree = TokenTree.of(rows.ids[:, :longest], rows.lengths - 1)
             return self._tree_model(tree, Nodes.of(*np.nonzero(predicts_answer))).logits.argmax(dim=-1).numpy()
-        if longest > LONGEST_PACKED or self._knows_places:
+        if longest > LONGEST_PACKED or not FAMILIES[model.config.model_type].shares_prefixes:
             inputs = on_device(rows.ids[:, : longest - 1].clip(0), model).long()
             wanted = on_device(np.flatnonzero(predicts_answer), model)
             return self._forward(model, inputs, wanted).logits.argmax(dim=-1).cpu().numpy()

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from numeral_arith.trainer_scripts.models.families import blocks
-from numeral_arith.trainer_scripts.training.passes import at
+from numeral_arith.trainer_scripts.plain.passes import at
 
 
 class Forward:

@@ -10,7 +10,7 @@ from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.trainer_scripts.fast.forward import Forward
 from numeral_arith.trainer_scripts.fast.packing import LONGEST_PACKED, pack
-from numeral_arith.trainer_scripts.training.passes import Outputs, padded, recording
+from numeral_arith.trainer_scripts.plain.passes import Outputs, padded, recording
 
 
 class PackedPass:
@@ -18,7 +18,7 @@ class PackedPass:
         self._stock, self._pad_id, self._forward = model, pad_id, forward
 
     def collate(self, rows: Rows) -> dict[str, Ints]:
-        # Rows of one length need no packing, and then no mask. The column losses rely on their staying in order.
+        # Rows of one length need no packing, and then no mask.
         if rows.lengths.max() > LONGEST_PACKED or rows.lengths.min() == rows.lengths.max():
             return padded(rows, self._pad_id)
         return pack(rows, self._pad_id)

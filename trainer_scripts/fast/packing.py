@@ -22,12 +22,14 @@ def pack(rows: Rows, pad_id: int) -> dict[str, Ints]:
     row, position = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
     slots = starts[row] + position
     # Each padding token restarts at position 0, so it attends to nothing else.
-    packed = np.empty((3, count * width), np.int64)
-    packed[:] = [[pad_id], [0], [IGNORE]]
+    packed = np.empty((4, count * width), np.int64)
+    packed[:] = [[pad_id], [0], [IGNORE], [0]]
     packed[0, slots] = rows.ids[row, position]
     packed[1, slots] = position
     packed[2, slots] = np.where(position + 1 >= rows.prompt_lengths[row], rows.ids[row, position + 1], IGNORE)
-    return dict(zip(("input_ids", "position_ids", "shift_labels"), packed.reshape(3, count, width), strict=True))
+    packed[3, slots] = row
+    names = ("input_ids", "position_ids", "shift_labels", "row_of")
+    return dict(zip(names, packed.reshape(4, count, width), strict=True))
 
 
 def vector_friendly(length: int) -> int:

@@ -40,6 +40,10 @@ class WindowSteps:
         )
         self._padding, self._filled = padding, 0
 
+    @staticmethod
+    def suits(model: PreTrainedModel) -> bool:
+        return isinstance(getattr(model, "scheme", None), Window)
+
     def next_tokens(self, ids: Tensor) -> Tensor:
         """Given whole prompts at first, and then the tokens that it returned last."""
         if self._filled:

@@ -58,8 +58,7 @@ def build_model(
             key = config_name(own, "max_position_embeddings")
             if key and positions > USUAL_POSITIONS and not (settings.max_position_embeddings or settings.knows_places):
                 setattr(own, key, max(positions, getattr(own, key)))
-            adds_positions = (settings.positions or name) in ("tiny-gpt2", "learned", "abacus", "coupled")
-            model = _from_scratch(config, settings.embedding_std or _SUMMED_EMBEDDING_STD * adds_positions)
+            model = _from_scratch(config, settings.embedding_std or _SUMMED_EMBEDDING_STD * settings.scheme.has_table)
     if settings.number_embedding != "table" and settings.number_embedding_init_only:
         start_from_features(model, numerals.vocabulary, settings.number_embedding, numerals.radix)
     model.config.get_text_config().update(special)

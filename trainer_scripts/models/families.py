@@ -19,12 +19,14 @@ class Family:
     attention_output: str
     # What the family's config calls some of our settings.
     config_names: dict[str, str] = field(default_factory=dict)
+    # Whether a token's states depend on no later token. A digit's place depends on the digits after it.
+    shares_prefixes: bool = True
 
 
 # GPT-NeoX with positions that go by place value.
 PLACE_MODEL = "numeral_arith_places"
 FAMILIES = {
-    PLACE_MODEL: Family("gpt_neox.layers", "attention.dense"),
+    PLACE_MODEL: Family("gpt_neox.layers", "attention.dense", shares_prefixes=False),
     "gpt_neox": Family("gpt_neox.layers", "attention.dense"),
     "gpt2": Family(
         "transformer.h", "attn.c_proj", {"intermediate_size": "n_inner", "hidden_act": "activation_function"}

@@ -9,7 +9,7 @@ from numeral_arith.dataset_builder.assembling import corpus_of
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.fields import setting
-from numeral_arith.trainer_scripts.multiplication.settings import MultiplicationSettings
+from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
 
 BUILT_IN_MODELS = ("tiny-neox", "tiny-gpt2")
 # Settings that change the architecture, under the names that Transformers' configs give them.
@@ -20,13 +20,24 @@ SHAPE = (
 INITIALIZATION = ("initializer_range", "embedding_std")
 DEFAULT_CONFIG = "base10_add_2p13_d5"
 DEFAULT_WARMUP = 0.05
-# The position schemes that go by place value, each with the parts of a config name that it needs. An answer must be
-# reversed, since otherwise the place of its first token would give its length away.
-PLACE_FORMATS = {
-    "abacus": ("reverse", "reverse_operands"),
-    "coupled": ("reverse", "pad_operands"),
-    "place_bias": ("reverse",),
-    "window": ("reverse",),
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What the rest of a run must know of a position scheme."""
+
+    # Whether it has a table of positions or places, whose rows it adds to the tokens' embeddings.
+    has_table: bool = False
+    # The format that one needs to go by place value. Unless an answer is reversed, its first place gives its length.
+    needs: tuple[str, ...] = ()
+
+
+SCHEMES = {
+    "learned": Scheme(has_table=True),
+    "abacus": Scheme(True, ("reverse", "reverse_operands")),
+    "coupled": Scheme(True, ("reverse", "pad_operands")),
+    "place_bias": Scheme(needs=("reverse",)),
+    "window": Scheme(needs=("reverse",)),
 }
 
 
@@ -53,8 +64,12 @@ class ModelSettings:
     )
 
     @property
+    def scheme(self) -> Scheme:
+        return SCHEMES.get(self.positions or ("learned" if self.model_name_or_path == "tiny-gpt2" else ""), Scheme())
+
+    @property
     def knows_places(self) -> bool:
-        return self.positions in PLACE_FORMATS
+        return bool(self.scheme.needs)
 
     @property
     def ties_number_rows(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from numeral_arith.dataset_builder.corpus import Corpus
@@ -14,6 +15,7 @@ from numeral_arith.trainer_scripts.settings.groups import (
     DEFAULTS,
     INITIALIZATION,
     SHAPE,
+    ModelSettings,
     RunSettings,
 )
 
@@ -48,42 +50,46 @@ _TRIED_ROWS = 256
 def check(settings: RunSettings) -> None:
     for name, value in settings.flat().items():
         _check_range(name, value)
-    data, config, model, training = settings.data, settings.data, settings.model, settings.training
-    reshaped = [name for name in (*SHAPE, *INITIALIZATION, "positions") if getattr(model, name) is not None]
-    pretrained = model.init == "pretrained"
-    faults = {
-        f"{model.model_name_or_path} has no pretrained weights; use --init scratch, or EleutherAI/pythia-14m": (
-            pretrained and model.model_name_or_path in BUILT_IN_MODELS
-        ),
-        f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch": pretrained and reshaped,
-        "--use_peft needs a pretrained model, such as EleutherAI/pythia-14m": model.use_peft and not pretrained,
-        "--digit_rule and --tokenizer_name cannot be empty": "" in (data.digit_rule, data.tokenizer_name),
-        f"--positions {model.positions} needs a --base, and takes no --digit_rule or --tokenizer_name": (
-            data.splitter and model.knows_places
-        ),
-        "--scratchpad, --pad_operands and --reverse_operands need a --base, and take no rule or tokenizer": (
-            data.splitter and not config.numerals.is_simple
-        ),
-        "--digit_rule and --tokenizer_name split numbers as they stand, so leave out --base, --left and --reverse": (
-            data.splitter and (config.numerals.base != 10 or config.numerals.left or config.numerals.reverse)
-        ),
-        "--use_muon replaces --optim; give only one of them": settings.steps.use_muon and "optim" in training,
-        f"{config.name} has no end, so it needs --max_steps": config.is_stream and training.get("max_steps", -1) < 1,
-        **settings.multiplication.faults(config),
-        "--running_sum_loss and --column_loss cannot be combined with --use_peft": (
-            settings.multiplication.has_losses and model.use_peft
-        ),
-        "with --use_peft, a --number_embedding can only be the start; add --number_embedding_init_only": (
-            model.ties_number_rows and model.use_peft
-        ),
-        "--save_only_model would leave checkpoints that cannot be resumed": training.get("save_only_model"),
-        "leave out --resume_from_checkpoint: the same command on the same --output_dir resumes by itself": (
-            training.get("resume_from_checkpoint")
-        ),
-    }
-    for message, applies in faults.items():
-        if applies:
-            raise InputError(message)
+    data, model, training = settings.data, settings.model, settings.training
+    _check_model(model)
+    if "" in (data.digit_rule, data.tokenizer_name):
+        raise InputError("--digit_rule and --tokenizer_name cannot be empty")
+    if data.splitter and model.knows_places:
+        raise InputError(f"--positions {model.positions} needs a --base, and takes no --digit_rule or --tokenizer_name")
+    if data.splitter and not data.numerals.is_simple:
+        raise InputError(
+            "--scratchpad, --pad_operands and --reverse_operands need a --base, and take no rule or tokenizer"
+        )
+    if data.splitter and (data.base != 10 or data.left or data.reverse):
+        raise InputError(
+            "--digit_rule and --tokenizer_name split numbers as they stand, so leave out --base, --left and --reverse"
+        )
+    if settings.steps.use_muon and "optim" in training:
+        raise InputError("--use_muon replaces --optim; give only one of them")
+    if data.is_stream and training.get("max_steps", -1) < 1:
+        raise InputError(f"{data.name} has no end, so it needs --max_steps")
+    settings.multiplication.check(data)
+    if settings.multiplication.has_losses and model.use_peft:
+        raise InputError("--running_sum_loss and --column_loss cannot be combined with --use_peft")
+    if training.get("save_only_model"):
+        raise InputError("--save_only_model would leave checkpoints that cannot be resumed")
+    if training.get("resume_from_checkpoint"):
+        raise InputError(
+            "leave out --resume_from_checkpoint: the same command on the same --output_dir resumes by itself"
+        )
+
+
+def _check_model(model: ModelSettings) -> None:
+    name, pretrained = model.model_name_or_path, model.init == "pretrained"
+    reshaped = [key for key in (*SHAPE, *INITIALIZATION, "positions") if getattr(model, key) is not None]
+    if pretrained and name in BUILT_IN_MODELS:
+        raise InputError(f"{name} has no pretrained weights; use --init scratch, or EleutherAI/pythia-14m")
+    if pretrained and reshaped:
+        raise InputError(f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch")
+    if model.use_peft and not pretrained:
+        raise InputError("--use_peft needs a pretrained model, such as EleutherAI/pythia-14m")
+    if model.use_peft and model.ties_number_rows:
+        raise InputError("with --use_peft, --number_embedding can only be the start; add --number_embedding_init_only")
 
 
 def checked_corpus(settings: RunSettings) -> Corpus:
@@ -101,37 +107,29 @@ def checked_corpus(settings: RunSettings) -> Corpus:
     return corpus
 
 
-def without_effect(settings: RunSettings) -> list[str]:
+def without_effect(settings: RunSettings) -> Iterator[str]:
     """A sentence for each setting that was given, and that the others leave nothing to do."""
-    config, model, steps, training = settings.data, settings.model, settings.steps, settings.training
+    data, model, training = settings.data, settings.model, settings.training
+    yield from idle_parts(data)
     schedule, options = training.get("lr_scheduler_type"), training.get("lr_scheduler_kwargs") or ()
     decays = schedule == "warmup_stable_decay" and "num_decay_steps" not in options
-    idle = {
-        f"--decay_share has no effect on this {schedule} schedule": (
-            steps.decay_share != DEFAULTS["decay_share"] and not decays
-        ),
-        f"--warmup_steps has no effect on the {schedule} schedule; constant_with_warmup has a warm-up": (
-            training.get("warmup_steps") not in (0, DEFAULT_WARMUP) and schedule in ("constant", "reduce_lr_on_plateau")
-        ),
-        "--test_file is not scored; add test to --eval_splits": (
-            settings.data.test_file and "test" not in settings.evaluation.splits
-        ),
-        "--validation_file is not scored; add validation to --eval_splits, or set --eval_strategy": (
-            settings.data.validation_file and not settings.uses_validation
-        ),
-        "--lora_rank has no effect without --use_peft": model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft,
-        "--number_embedding_init_only has no effect without --number_embedding fourier or digits": (
-            model.number_embedding_init_only and model.number_embedding == "table"
-        ),
-        f"--max_position_embeddings has no effect with --positions {model.positions}": (
-            model.max_position_embeddings and model.positions in ("none", "place_bias", "window")
-        ),
-        "--eval_steps has no effect without --eval_strategy steps": (
-            training.get("eval_steps") and training.get("eval_strategy") != "steps"
-        ),
-    }
-    ignored = [f"--{name} has no effect here" for name in IGNORED if training.get(name)]
-    return [*idle_parts(config), *(text for text, applies in idle.items() if applies), *ignored]
+    if settings.steps.decay_share != DEFAULTS["decay_share"] and not decays:
+        yield f"--decay_share has no effect on this {schedule} schedule"
+    if training.get("warmup_steps") not in (0, DEFAULT_WARMUP) and schedule in ("constant", "reduce_lr_on_plateau"):
+        yield f"--warmup_steps has no effect on the {schedule} schedule; constant_with_warmup has a warm-up"
+    if data.test_file and "test" not in settings.evaluation.splits:
+        yield "--test_file is not scored; add test to --eval_splits"
+    if data.validation_file and not settings.uses_validation:
+        yield "--validation_file is not scored; add validation to --eval_splits, or set --eval_strategy"
+    if model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft:
+        yield "--lora_rank has no effect without --use_peft"
+    if model.number_embedding_init_only and model.number_embedding == "table":
+        yield "--number_embedding_init_only has no effect without --number_embedding fourier or digits"
+    if model.max_position_embeddings and model.positions in ("none", "place_bias", "window"):
+        yield f"--max_position_embeddings has no effect with --positions {model.positions}"
+    if training.get("eval_steps") and training.get("eval_strategy") != "steps":
+        yield "--eval_steps has no effect without --eval_strategy steps"
+    yield from (f"--{name} has no effect here" for name in IGNORED if training.get(name))
 
 
 def lengths_in(text: str) -> list[int]:

@@ -12,7 +12,7 @@ from numeral_arith.dataset_builder.tasks.references import Reference
 from numeral_arith.dataset_builder.tasks.user_functions import name_in_config
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import expanded, user_path
-from numeral_arith.trainer_scripts.settings.groups import DEFAULT_CONFIG, PLACE_FORMATS, RunSettings, with_defaults
+from numeral_arith.trainer_scripts.settings.groups import DEFAULT_CONFIG, ModelSettings, RunSettings, with_defaults
 from numeral_arith.trainer_scripts.settings.names import RECIPES, check_names, recipe_names
 from numeral_arith.trainer_scripts.settings.rules import check
 from numeral_arith.trainer_scripts.settings.values import typed
@@ -58,7 +58,7 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
 def _described(values: dict[str, Any]) -> DataSettings:
     """The config name is read here, and nowhere after."""
     changes = {one.name: values[one.name] for one in fields(DataSettings) if one.name in values}
-    for part in PLACE_FORMATS.get(values.get("positions", ""), ()):
+    for part in ModelSettings(positions=values.get("positions")).scheme.needs:
         if changes.get(part) is False:
             raise InputError(f"--positions {values['positions']} needs --{part}")
         changes[part] = True

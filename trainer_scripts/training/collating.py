@@ -13,8 +13,7 @@ import torch
 
 from numeral_arith.dataset_builder.numerals.rows import IGNORE, Rows
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
-from numeral_arith.trainer_scripts.training.passes import Pass
+from numeral_arith.trainer_scripts.plain.passes import Pass, sent
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,6 @@ class Collator:
     pad_id: int
     # The longest input that the model takes.
     position_limit: int | None
-    column_losses: ColumnLosses | None
     device: torch.device
     few_shapes: bool
 
@@ -34,18 +32,13 @@ class Collator:
             arrays = self._padded(arrays)
         labels = arrays.pop("shift_labels").ravel()
         wanted = np.flatnonzero(labels != IGNORE)
+        if "row_of" in arrays:
+            # Losses get the tokens row by row, however those were packed.
+            wanted = wanted[arrays.pop("row_of").ravel()[wanted].argsort(kind="stable")]
         spare = rounded_up(len(wanted)) - len(wanted) if self.few_shapes else 0
         arrays["wanted"] = np.concatenate([wanted, np.full(spare, 0)])
-        arrays["targets"] = np.concatenate([labels[wanted], np.full(spare, IGNORE)])
-        if self.column_losses:
-            arrays |= self.column_losses.targets(rows)
-        # A blocking copy would wait for the step before. CUDA takes the bytes at once even so, which MPS may not.
-        without_waiting = self.device.type == "cuda"
-        tensors = {
-            name: torch.from_numpy(np.ascontiguousarray(array, np.int64)).to(self.device, non_blocking=without_waiting)
-            for name, array in arrays.items()
-        }
-        return {**tensors, "answer_tokens": len(wanted)}
+        arrays["targets"] = labels[wanted]
+        return {name: sent(array, self.device) for name, array in arrays.items()} | {"rows": rows}
 
     def _padded(self, arrays: dict[str, Ints]) -> dict[str, Ints]:
         """What is added comes after every real token, and has no labels."""

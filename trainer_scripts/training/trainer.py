@@ -29,13 +29,15 @@ from numeral_arith.errors import InputError, first_line
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import shared_predictions_table
-from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.losses.catalog import losses_of
+from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.machine import without_mask_advice
 from numeral_arith.trainer_scripts.models import number_embeddings
 from numeral_arith.trainer_scripts.models.building import with_lora
 from numeral_arith.trainer_scripts.models.families import blocks, has_shortcuts, position_limit
 from numeral_arith.trainer_scripts.models.loading import load_weights
-from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
+from numeral_arith.trainer_scripts.plain.passes import PaddedPass, Pass
+from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.interruptions import SaveFirst
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
@@ -44,8 +46,6 @@ from numeral_arith.trainer_scripts.training.batches import MicroBatches, Progres
 from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, ProgressBar
 from numeral_arith.trainer_scripts.training.collating import Collator
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
-from numeral_arith.trainer_scripts.training.number_token_loss import NumberTokenLoss
-from numeral_arith.trainer_scripts.training.passes import PaddedPass, Pass
 
 
 class ArithmeticTrainer(Trainer):
@@ -63,20 +63,19 @@ class ArithmeticTrainer(Trainer):
         self._stock, self._corpus, self._settings = model, corpus, settings
         self.plan = StepPlan(corpus, RowOrder(settings), settings.steps.tokens_per_step, arguments)
         self.progress = Progress()
-        self._column_losses = ColumnLosses.attach(model, corpus.numerals, settings.multiplication)
+        self._losses = losses_of(settings, model, corpus.numerals)
+        self._layers = {layer for loss in self._losses.values() for layer in getattr(loss, "layers", ())}
+        # As parts of the model, their weights are optimized, synced and checkpointed.
+        for name, loss in self._losses.items():
+            model.add_module(name, loss)
         wrapped = with_lora(model, settings.model.lora_rank) if settings.model.use_peft else model
         pad_id, device = corpus.numerals.id_of(PAD), arguments.device
         self._pass = _pass_for(model, pad_id, settings, arguments)
-        self.collate = Collator(
-            self._pass, pad_id, position_limit(model.config), self._column_losses, device, device.type != "cpu"
-        )
+        self.collate = Collator(self._pass, pad_id, position_limit(model.config), device, device.type != "cpu")
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
         tokens = corpus.numerals.vocabulary
         if settings.model.ties_number_rows:
             number_embeddings.tie_to_features(model, tokens, settings.model.number_embedding, corpus.numerals.radix)
-        self._number_token_loss = (
-            NumberTokenLoss(tokens, arguments.device) if settings.steps.number_token_loss else None
-        )
 
         if arguments.lr_scheduler_type == "warmup_stable_decay":
             after_warmup = max(0, self.plan.steps - arguments.get_warmup_steps(self.plan.steps))
@@ -141,17 +140,14 @@ class ArithmeticTrainer(Trainer):
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         """This micro-batch's part of the mean loss over every answer token of the step."""
-        layers = self._column_losses.layers if self._column_losses else ()
-        logits, states, own_loss = self._pass.run(model, inputs, layers)
-        targets, smoothing = inputs["targets"], self.args.label_smoothing_factor
-        total = functional.cross_entropy(logits.float(), targets, reduction="sum", label_smoothing=smoothing)
-        if own_loss is not None:
-            total = total + own_loss * inputs["answer_tokens"]
-        if self._number_token_loss:
-            total = total + self._settings.steps.number_token_loss * self._number_token_loss(logits, targets)
-        if self._column_losses:
-            total = total + self._column_losses(states, inputs)
-        return total * inputs["weight"]
+        logits, states, own_loss = self._pass.run(model, inputs, self._layers)
+        # Any further positions were only added to round a size up.
+        targets, count = inputs["targets"], len(inputs["targets"])
+        outputs = Written(logits[:count].float(), targets, {layer: own[:count] for layer, own in states.items()})
+        mean = functional.cross_entropy(outputs.logits, targets, label_smoothing=self.args.label_smoothing_factor)
+        for loss in self._losses.values():
+            mean = mean + loss(outputs, inputs["rows"])
+        return (mean if own_loss is None else mean + own_loss) * (count * inputs["weight"])
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         """As Trainer's, without counting the parameters again at every step."""
@@ -176,7 +172,8 @@ class ArithmeticTrainer(Trainer):
 
     def trained_model(self) -> PreTrainedModel:
         """The stock model, with any LoRA weights and number embeddings merged in, and the training-only heads gone."""
-        ColumnLosses.detach(self._stock)
+        for name in self._losses:
+            delattr(self._stock, name)
         number_embeddings.fold(self._stock)
         if is_sharded(self._settings):
             return self._gathered()

@@ -18,7 +18,7 @@ from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.tasks.catalog import symbol_of
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
-from numeral_arith.trainer_scripts.inference.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, read_csv, snapshot, weights
 

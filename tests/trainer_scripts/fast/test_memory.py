@@ -9,9 +9,9 @@ from numeral_arith import InputError
 from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.trainer_scripts.fast import decoding
-from numeral_arith.trainer_scripts.inference.batching import in_batches
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
-from numeral_arith.trainer_scripts.inference.teacher_forcing import evaluating, teacher_forced
+from numeral_arith.trainer_scripts.plain.batching import in_batches
+from numeral_arith.trainer_scripts.plain.teacher_forcing import evaluating, teacher_forced
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from tests.helpers import random_model
 
@@ -50,8 +50,8 @@ def test_a_problem_that_cannot_fit_is_refused_and_other_errors_pass():
 def sizes_on_a_gpu(monkeypatch, model, rows):
     """Of the batches that check, and of those that take steps."""
     sizes = []
-    for module in ("fast", "inference"):
-        name = f"numeral_arith.trainer_scripts.{module}.decoding.in_batches"
+    for module in ("fast.decoding", "plain.generating"):
+        name = f"numeral_arith.trainer_scripts.{module}.in_batches"
         monkeypatch.setattr(name, lambda _, __, size: sizes.append(size))
     decoding.CheckingDecoder(model.to("meta"), rows, rows.lengths + 2, None, int).run()
     return sizes

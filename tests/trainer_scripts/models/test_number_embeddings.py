@@ -7,11 +7,13 @@ import torch
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.numerals.rows import Rows
+from numeral_arith.trainer_scripts.losses.number_tokens import NumberTokenLoss
+from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.models.number_embeddings import fold, tie_to_features
 from numeral_arith.trainer_scripts.models.number_features import number_features
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
-from numeral_arith.trainer_scripts.training.number_token_loss import NumberTokenLoss
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, KeepGradients, generated, model_source, plain_loss, random_model, weights
 
@@ -86,9 +88,10 @@ def test_the_public_function_changes_a_pretrained_models_numeric_rows_alone(pyth
 
 
 def test_the_number_token_loss_is_the_expected_distance():
-    loss = NumberTokenLoss(["1", "4", "250", "<eos>"], torch.device("cpu"))
+    loss = NumberTokenLoss(["1", "4", "250", "<eos>"], 2.0)
     logits = torch.tensor([[0.25, 0.25, 0.5, 9.0]] * 2).log()
-    assert loss(logits, torch.tensor([0, 3])).item() == pytest.approx(0.25 * 3 + 0.5 * 1.5)
+    outputs, rows = Written(logits, torch.tensor([0, 3]), {}), Rows.of([[1]], [[0, 3]])
+    assert loss(outputs, rows).item() == pytest.approx(0.25 * 3 + 0.5 * 1.5)
 
 
 @pytest.mark.parametrize("shortcuts", [True, False])

@@ -12,7 +12,6 @@ import numeral_arith
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
-from numeral_arith.trainer_scripts.training.number_token_loss import NumberTokenLoss
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, KeepGradients, random_model
 
@@ -86,7 +85,7 @@ def test_rounding_sizes_up_changes_neither_loss_nor_gradients(tmp_path, case):
     model, rows, found = trainer.model, trainer.plan.rows(0)[:61], []
     collate = replace(trainer.collate, position_limit=19) if case == "few positions" else trainer.collate
     batches = [replace(collate, few_shapes=few_shapes)(rows) | {"weight": 0.01} for few_shapes in (False, True)]
-    assert len(batches[0]["targets"]) < len(batches[1]["targets"])
+    assert len(batches[0]["wanted"]) < len(batches[1]["wanted"])
     assert case != "few positions" or batches[1]["input_ids"].shape == (64, 19)
     for batch in batches:
         loss = trainer.compute_loss(model, batch)
@@ -98,7 +97,7 @@ def test_rounding_sizes_up_changes_neither_loss_nor_gradients(tmp_path, case):
 def test_off_the_cpu_a_run_has_few_shapes(tmp_path):
     trainer = trainer_of(tmp_path, {"dataset_config": "base10_mul_stream", "max_steps": 200})
     batches = map(replace(trainer.collate, few_shapes=True), map(trainer.plan.rows, range(200)))
-    shapes = {(batch["input_ids"].shape, batch["targets"].shape) for batch in batches}
+    shapes = {(batch["input_ids"].shape, batch["wanted"].shape) for batch in batches}
     assert len({inputs for inputs, _ in shapes}) <= 3 and len(shapes) <= 6
 
 
@@ -110,8 +109,6 @@ def test_a_step_never_reads_a_value_back_from_its_device(tmp_path, monkeypatch, 
     monkeypatch.setattr(PreTrainedModel, "warn_if_padding_and_no_attention_mask", lambda *_: None)
     monkeypatch.setattr(masking_utils, "find_packed_sequence_indices", lambda positions: (positions == 0).cumsum(-1))
     trainer, meta = trainer_of(tmp_path, {"dataset_config": "base10_mul_2p7"} | STEPS[case]), torch.device("meta")
-    if trainer._number_token_loss:
-        trainer._number_token_loss = NumberTokenLoss(trainer._corpus.numerals.vocabulary, meta)
     model = trainer.model.to(meta)
     batch = replace(trainer.collate, device=meta, few_shapes=True)(trainer.plan.rows(0))
     trainer.compute_loss(model, batch | {"weight": 1.0}).backward()

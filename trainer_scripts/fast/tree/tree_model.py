@@ -21,9 +21,9 @@ from numeral_arith.trainer_scripts.fast.tree.kernels import Attention, Gelu, Hea
 from numeral_arith.trainer_scripts.fast.tree.places import embeddings_and_biases
 from numeral_arith.trainer_scripts.fast.tree.products import product
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
-from numeral_arith.trainer_scripts.models.families import PLACE_MODEL, blocks
+from numeral_arith.trainer_scripts.models.families import FAMILIES, PLACE_MODEL, blocks
 from numeral_arith.trainer_scripts.models.positions.place_model import PlaceModelForCausalLM
-from numeral_arith.trainer_scripts.training.passes import Outputs
+from numeral_arith.trainer_scripts.plain.passes import Outputs
 
 # On longer rows, PyTorch's own attention is faster.
 LONGEST_ROW = 256
@@ -63,7 +63,7 @@ class TreeModel:
             and (model.device.type, model.dtype) == ("cpu", torch.float32)
             and not (training and any(getattr(config, name, 0) for name in _DROPOUTS))
             # Places are read off whole rows, which a cache does not keep.
-            and (training or config.model_type != PLACE_MODEL)
+            and (training or FAMILIES[config.model_type].shares_prefixes)
             and (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default") == "default"
             and _is_unchanged(model)
         )
@@ -75,8 +75,7 @@ class TreeModel:
         self._model, self._kernels, self._blocks = model, kernels, _blocks_of(model)
         self._product = partial(product, in_bfloat16=in_bfloat16)
         is_neox = config.model_type != "gpt2"
-        # A digit's place depends on the digits after it.
-        self.shares_prefixes = config.model_type != PLACE_MODEL
+        self.shares_prefixes = FAMILIES[config.model_type].shares_prefixes
         self._is_parallel = is_neox and config.use_parallel_residual
         self._is_gelu = (config.hidden_act if is_neox else config.activation_function) == "gelu"
         self._final_norm = _final_norm(model)

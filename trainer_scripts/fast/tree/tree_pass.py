@@ -13,7 +13,7 @@ from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.trainer_scripts.fast.forward import replace_forward
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import LONGEST_ROW, TreeModel
-from numeral_arith.trainer_scripts.training.passes import Outputs, Pass, padded
+from numeral_arith.trainer_scripts.plain.passes import Outputs, Pass, padded
 
 
 class TreePass:

@@ -1,1 +1,1 @@
-"""Position schemes: what a model is told about the order of its tokens. Each has a file; `catalog.py` names them."""
+"""Position schemes: what a model is told about the order of its tokens."""

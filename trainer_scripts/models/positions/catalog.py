@@ -1,4 +1,4 @@
-"""The position schemes, by name."""
+"""The position schemes, by name. `learned` is a stock GPT-2, and `rotary` and `none` are a stock GPT-NeoX."""
 
 from dataclasses import asdict
 
@@ -6,26 +6,30 @@ from transformers import PreTrainedConfig
 
 from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.numerals.numerals import END_OF_STEP, WITHIN_STEP, Numerals
-from numeral_arith.trainer_scripts.models.positions import learned, none, rotary
 from numeral_arith.trainer_scripts.models.positions.layout import Alphabet
 from numeral_arith.trainer_scripts.models.positions.place_model import PlaceConfig
+from numeral_arith.trainer_scripts.models.shapes import in_family_of
 from numeral_arith.trainer_scripts.settings.groups import ModelSettings
 
-_STOCK = {"none": none.configure, "learned": learned.configure, "rotary": rotary.configure}
 # The rows in a table of places, unless --max_position_embeddings says.
 USUAL_PLACES = 128
 
 
 def with_positions(config: PreTrainedConfig, settings: ModelSettings, numerals: Numerals) -> PreTrainedConfig:
     """A config of the same shape, with the scheme that the settings name."""
-    if settings.positions in _STOCK:
-        return _STOCK[settings.positions](config)
+    config = in_family_of("tiny-gpt2" if settings.positions == "learned" else "tiny-neox", config)
+    if settings.positions in ("learned", "rotary"):
+        return config
+    # With no coordinate turned, the causal mask is the only sign of order.
+    config.rope_parameters = {**config.rope_parameters, "partial_rotary_factor": 0.0}
+    if settings.positions == "none":
+        return config
     own = {
         "positions": settings.positions,
         "alphabet": asdict(alphabet_of(numerals)),
         "max_position_embeddings": settings.max_position_embeddings or USUAL_PLACES,
     }
-    shape = {name: value for name, value in none.configure(config).to_dict().items() if name != "model_type"}
+    shape = {name: value for name, value in config.to_dict().items() if name != "model_type"}
     return PlaceConfig(**shape | own)
 
 

@@ -18,15 +18,9 @@ from numeral_arith.trainer_scripts.models.positions.abacus import Abacus
 from numeral_arith.trainer_scripts.models.positions.coupled import Coupled
 from numeral_arith.trainer_scripts.models.positions.layout import Alphabet, Layout
 from numeral_arith.trainer_scripts.models.positions.place_bias import PlaceBias
-from numeral_arith.trainer_scripts.models.positions.place_scheme import PlaceScheme
 from numeral_arith.trainer_scripts.models.positions.window import Window
 
-SCHEMES: dict[str, type[PlaceScheme]] = {
-    "abacus": Abacus,
-    "coupled": Coupled,
-    "place_bias": PlaceBias,
-    "window": Window,
-}
+_SCHEMES = {"abacus": Abacus, "coupled": Coupled, "place_bias": PlaceBias, "window": Window}
 
 
 class PlaceConfig(GPTNeoXConfig):
@@ -45,7 +39,7 @@ class PlaceModelForCausalLM(GPTNeoXForCausalLM):
     def __init__(self, config: PlaceConfig) -> None:
         super().__init__(config)
         self.alphabet = Alphabet(**config.alphabet or {})
-        self.scheme = SCHEMES[config.positions](config)
+        self.scheme = _SCHEMES[config.positions](config)
         self.post_init()
 
     def forward(

@@ -13,8 +13,8 @@ from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.trainer_scripts.inference.batching import in_batches, rows_that_fit
 from numeral_arith.trainer_scripts.machine import without_mask_advice
+from numeral_arith.trainer_scripts.plain.batching import in_batches, rows_that_fit
 
 _BATCH_ROWS = 256
 _BATCH_TOKENS = 2**15

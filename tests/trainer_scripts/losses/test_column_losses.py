@@ -7,8 +7,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import numeral_arith
 from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.trainer_scripts.losses.columns import ColumnLosses
+from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.models.families import blocks
-from numeral_arith.trainer_scripts.multiplication.column_losses import ColumnLosses
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
@@ -17,15 +18,16 @@ from tests.helpers import QUICK, plain_loss, problems_of, random_model
 CONFIG = "base10_mul_2p5_2x2_rev"
 
 
-def targets(losses, rows):
-    return {name: torch.tensor(values).long() for name, values in losses.targets(rows).items()}
+def loss_of(losses, states, rows):
+    targets = torch.from_numpy(rows.ids[rows.is_answer])
+    return losses(Written(torch.zeros(len(targets), 1), targets, states), rows)
 
 
 @pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
 def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
     """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
     corpus, model = corpus_for(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
-    losses = ColumnLosses.attach(model, corpus.numerals, resolve({"dataset_config": CONFIG, setting: 1}).multiplication)
+    losses = ColumnLosses(model, (2, 2), resolve({"dataset_config": CONFIG, setting: 1}).multiplication)
     truths = {
         "running": torch.tensor([42, 84, 40, 4]) / 40,
         "sum": torch.tensor([42, 80, 32, 0]) / 40,
@@ -38,9 +40,9 @@ def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
 
     def loss(a, b):
         rows = corpus.encode(problems_of((a, b)))
-        return losses(dict.fromkeys(losses.layers, torch.zeros(5, 1)), targets(losses, rows)).item()
+        return loss_of(losses, dict.fromkeys(losses.layers, torch.zeros(5, 1)), rows).item()
 
-    assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.5
+    assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.1
 
 
 def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
@@ -71,14 +73,14 @@ def test_each_head_reads_the_position_that_writes_its_place(tmp_path, family, op
     for layer, block in enumerate(blocks(plain)):
         block.register_forward_hook(lambda _, __, out, layer=layer: states.update({layer: out[:, 5:10].flatten(0, 1)}))
     plain(ids)
-    expected = answer_loss + plain.column_losses(states, targets(plain.column_losses, rows)) / (5 * len(rows))
+    expected = answer_loss + loss_of(plain.column_losses, states, rows)
     assert trainer.train().training_loss == pytest.approx(expected.item(), rel=1e-5)
 
 
 def test_a_row_s_first_state_is_read_for_the_units_and_its_last_for_nothing(tmp_path):
     corpus, model = corpus_for(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
     settings = resolve({"dataset_config": CONFIG, "running_sum_loss": 1}).multiplication
-    losses = ColumnLosses.attach(model, corpus.numerals, settings)
+    losses = ColumnLosses(model, (2, 2), settings)
     losses.heads["running"] = nn.Identity()
     states = dict.fromkeys(range(3), torch.tensor([42, 84, 40, 4, 9]).view(5, 1) / 40)
-    assert losses(states, targets(losses, corpus.encode(problems_of((47, 86))))).item() == pytest.approx(0, abs=1e-6)
+    assert loss_of(losses, states, corpus.encode(problems_of((47, 86)))).item() == pytest.approx(0, abs=1e-6)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
+from numeral_arith.errors import InputError
 from numeral_arith.fields import setting
 
 # The losses read every digit product, and their number grows with the square of the width.
@@ -31,31 +32,20 @@ class MultiplicationSettings:
         thinning = (first_row + end // 2, first_row + end) if self.thin_simple_by and rows else None
         return TrainingMix(self.zeroed_digit_share, self.large_digit_share, self.simple_digits, thinning)
 
-    def faults(self, config: DataSettings) -> dict[str, object]:
-        """Each complaint, and whether it applies."""
-        numerals = config.numerals
-        is_long_multiplication = (config.task_name, numerals.numeric_ids, numerals.reverse) == (
-            "mul",
-            10,
-            True,
-        ) and numerals.widths
-        return {
-            "--zeroed_digit_share and --large_digit_share need fixed widths, such as _5x5": (
-                (self.zeroed_digit_share or self.large_digit_share) and not numerals.widths
-            ),
-            "--simple_digits needs a config with simple samples, such as _simple50": (
-                self.simple_digits > 1 and not config.simple
-            ),
-            "--thin_simple_by needs a stream with simple samples, such as base10_mul_stream_5x5_simple50": (
-                self.thin_simple_by and not (config.simple and config.is_stream)
-            ),
-            "--running_sum_loss and --column_loss need a config like base10_mul_stream_5x5_rev": (
-                self.has_losses and not is_long_multiplication
-            ),
-            "--running_sum_loss and --column_loss cannot be combined with --scratchpad or --reverse_operands": (
-                self.has_losses and (numerals.scratchpad or numerals.reverse_operands)
-            ),
-            f"--running_sum_loss and --column_loss take widths of at most {_WIDEST}": (
-                self.has_losses and config.longest > _WIDEST
-            ),
-        }
+    def check(self, data: DataSettings) -> None:
+        if (self.zeroed_digit_share or self.large_digit_share) and not data.widths:
+            raise InputError("--zeroed_digit_share and --large_digit_share need fixed widths, such as _5x5")
+        if self.simple_digits > 1 and not data.simple:
+            raise InputError("--simple_digits needs a config with simple samples, such as _simple50")
+        if self.thin_simple_by and not (data.simple and data.is_stream):
+            example = "base10_mul_stream_5x5_simple50"
+            raise InputError(f"--thin_simple_by needs a stream with simple samples, such as {example}")
+        if not self.has_losses:
+            return
+        losses = "--running_sum_loss and --column_loss"
+        if not (data.task_name == "mul" and data.numerals.numeric_ids == 10 and data.reverse and data.widths):
+            raise InputError(f"{losses} need a config like base10_mul_stream_5x5_rev")
+        if data.scratchpad or data.reverse_operands:
+            raise InputError(f"{losses} cannot be combined with --scratchpad or --reverse_operands")
+        if data.longest > _WIDEST:
+            raise InputError(f"{losses} take widths of at most {_WIDEST}")

@@ -1,4 +1,4 @@
-"""How a step's rows go through a model. The plain way takes any causal model, and `fast/` has the other."""
+"""How a step's rows go through a model."""
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -66,6 +66,11 @@ def padded(rows: Rows, pad_id: int) -> dict[str, Ints]:
         "input_ids": np.where(ids[:, 1:] == GAP, pad_id, ids[:, :-1]),
         "shift_labels": np.where(rows.is_answer[:, 1:width], ids[:, 1:], IGNORE),
     }
+
+
+def sent(array: np.ndarray, device: torch.device) -> Tensor:
+    """A blocking copy would wait for the step before. CUDA takes the bytes at once even so, which MPS may not."""
+    return torch.from_numpy(np.ascontiguousarray(array)).to(device, non_blocking=device.type == "cuda")
 
 
 def at(values: Tensor, wanted: Tensor) -> Tensor:

@@ -1,0 +1,19 @@
+"""The losses that a run's settings ask for."""
+
+from torch import nn
+from transformers import PreTrainedModel
+
+from numeral_arith.dataset_builder.numerals.numerals import Numerals
+from numeral_arith.trainer_scripts.losses.columns import ColumnLosses
+from numeral_arith.trainer_scripts.losses.number_tokens import NumberTokenLoss
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+
+
+def losses_of(settings: RunSettings, model: PreTrainedModel, numerals: Numerals) -> dict[str, nn.Module]:
+    """By the names under which checkpoints hold their weights."""
+    losses: dict[str, nn.Module] = {}
+    if weight := settings.steps.number_token_loss:
+        losses["number_token_loss"] = NumberTokenLoss(numerals.vocabulary, weight)
+    if numerals.widths and settings.multiplication.has_losses:
+        losses["column_losses"] = ColumnLosses(model, numerals.widths, settings.multiplication)
+    return losses

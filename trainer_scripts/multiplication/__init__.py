@@ -1,1 +1,0 @@
-"""Extra losses and curricula for long multiplication."""

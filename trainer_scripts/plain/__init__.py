@@ -1,0 +1,1 @@
+"""Running any causal model as it is. `fast/` gives the same results for less work."""

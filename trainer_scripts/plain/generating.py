@@ -1,0 +1,41 @@
+"""Greedy decoding with stock `generate`."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from transformers import GenerationConfig, PreTrainedModel
+
+from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
+from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.trainer_scripts.plain.batching import in_batches, rows_that_fit
+from numeral_arith.trainer_scripts.plain.teacher_forcing import on_device
+
+_BATCH_TOKENS = 2**14
+# Whatever is left out here, `generate` takes from the model.
+_GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
+
+
+def generated(
+    model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
+) -> Tokens:
+    """A batch holds prompts of one length, since not every model takes padding."""
+    eos, pad = model.generation_config.eos_token_id, model.generation_config.pad_token_id
+    room = limits - rows.prompt_lengths
+    outputs = np.full((len(rows), room.max()), GAP, rows.ids.dtype)
+
+    def write(batch: Ints) -> None:
+        length = rows.prompt_lengths[batch[0]]
+        prompts = on_device(rows.ids[batch, :length], model).long()
+        options = GenerationConfig(**_GREEDY, max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
+        written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
+        outputs[batch, : written.shape[1]] = written.cpu().numpy()
+        count(len(batch))
+
+    for length in np.unique(rows.prompt_lengths):
+        alike = np.flatnonzero(rows.prompt_lengths == length)
+        fit = rows_that_fit(model, limits[alike].max(), pairs=length**2, logits=1)
+        in_batches(write, alike, batch_size or min(fit, max(1, _BATCH_TOKENS // length)))
+    has_ended = np.cumsum(outputs == eos, axis=1) > (outputs == eos)
+    outputs[has_ended | (np.arange(outputs.shape[1]) >= room[:, None])] = GAP
+    return outputs
