@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Json, TypeAdapter, ValidationError
 
-from numeral_arith.dataset_builder.tasks.user_functions import reference_to
+from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.trainer_scripts.settings.names import Kind, kind_of
 from numeral_arith.trainer_scripts.settings.yaml_files import plain
