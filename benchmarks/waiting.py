@@ -72,8 +72,9 @@ def run(repeats: int) -> Iterator[Row]:
     sides = [partial(command, "predict", str(MODEL), PROBLEM), partial(python, ["-c", _STOCK_PREDICT])]
     ours, stock = in_turns(sides, repeats)
     yield Row("`predict` one problem, the whole process", "times/min", ours, "A script with `generate`", stock)
+    idle = command("train")
     with half_the_cores_busy():
         busy = command("train")
-    yield Row("`train`, with half the cores busy", "times/min", busy, "On an idle machine", command("train"))
-    yield Row("`demo`, start to finish", "times/min", command("demo"), "`--jobs 1`", command("demo", "--jobs", "1"))
+    yield Row("`train`, with half the cores busy", "times/min", busy, "On an idle machine", idle)
+    yield Row("`demo`, with its four runs and report", "times/min", command("demo"), "One such run", idle)
     yield Row("A sweep of 16 short runs", "% of core-seconds at work", sweep_share(), "No overhead", Side([100]))

@@ -31,10 +31,6 @@ def device_named(name: str | None) -> torch.device:
     raise unknown("device", name, ["cpu", "cuda", "cuda:N", "mps"])
 
 
-def default_device() -> torch.device:
-    return device_named(None)
-
-
 @contextmanager
 def useful_threads(width: int, tokens: float) -> Iterator[None]:
     """Use only the threads that a model this wide can keep busy with so many tokens at once, unless the user chose."""

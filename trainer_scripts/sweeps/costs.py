@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 # For each token, layer and unit of width, on one thread. It fits our runs on two kinds of CPU within a factor of 2.
 _ACTIVATION_SECONDS = 1e-7
-# For each layer, however few the tokens, as measured on a CPU. A GPU waits for the same calls.
+# For each layer, however few the tokens: Python's calls, which a GPU waits for too. It is a guess from a CPU's steps.
 _STEP_SECONDS = 2e-3
 _SIZING = (
     "dataset_config",

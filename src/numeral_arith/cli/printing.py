@@ -32,9 +32,10 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
     width = max(map(len, rows))
     print(f"{'':{width}}  {'rows':>9}  exact match  edit similarity  log error")
     for name, scores in rows.items():
+        cut_off = f"  ({scores['cut_off']:,} cut off)" if scores.get("cut_off") else ""
         print(
             f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
-            f"{scores['normalized_edit_similarity']:15.2%}  {scores['relative_error']:9.3g}"
+            f"{scores['normalized_edit_similarity']:15.2%}  {scores['relative_error']:9.3g}{cut_off}"
         )
 
 

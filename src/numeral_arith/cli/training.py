@@ -88,7 +88,6 @@ def sweep(
         return
     if study is None:
         raise InputError("name a study or a YAML file; `numeral-arith sweep --list` shows the names")
-    # A mistake in either is refused before torch loads.
     loaded, settings = load_study(study), run_flags(context.args)
     axes = loaded.axes + ([loaded.search.setting] if loaded.search else [])
     rows = numeral_arith.sweep(
