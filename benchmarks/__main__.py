@@ -15,8 +15,9 @@ SUITES = {
     "build": ("data", "run_build"),
     "decode": ("decoding", "run"),
     "long-sums": ("long_sums", "run"),
-    "release": ("release", "run"),
+    "shortcuts": ("shortcuts", "run"),
     "train": ("training", "run"),
+    "waiting": ("waiting", "run"),
 }
 
 
@@ -33,9 +34,9 @@ def main(
 ) -> None:
     if unknown := set(names or ()) - set(SUITES):
         raise typer.BadParameter(f"no benchmark is called {unknown.pop()}; choose from {', '.join(SUITES)}")
-    from numeral_arith.trainer_scripts.machine import default_device, describe
+    from numeral_arith.trainer_scripts.machine import describe, device_named
 
-    print(f"Hardware: {describe(default_device())}. Medians of {repeats} repeats or more.\n")
+    print(f"Hardware: {describe(device_named(None))}. Medians of {repeats} repeats or more.\n")
     print("| Work | Unit | Ours | Baseline | Its rate | Ratio |\n|---|---|--:|---|--:|--:|")
     for name in names or SUITES:
         module, function = SUITES[name]

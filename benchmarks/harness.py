@@ -39,9 +39,13 @@ class Row:
     ours: Side
     baseline_name: str
     baseline: Side
+    # The sides took turns, so each turn has a ratio of its own, from which a slow spell cancels.
+    is_paired: bool = False
 
     @property
     def ratio(self) -> float:
+        if self.is_paired:
+            return statistics.median(a / b for a, b in zip(self.ours.rates, self.baseline.rates, strict=True))
         return self.ours.rate / self.baseline.rate
 
 

@@ -25,7 +25,7 @@ from transformers import (
 from benchmarks.harness import Row, Side, isolated, rates
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
-from numeral_arith.trainer_scripts.machine import default_device
+from numeral_arith.trainer_scripts.machine import device_named
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.models.shapes import model_config
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
@@ -143,7 +143,7 @@ def trl(name: str, length: int, repeats: int) -> Side:
 
 def matrix_multiply(name: str, repeats: int) -> Side:
     """GFLOP/s at the shape of a step's largest multiply, by the fastest of the ways that PyTorch has."""
-    config, device = _compact(name).config, default_device()
+    config, device = _compact(name).config, device_named(None)
     tokens = round(STEP_ROWS * _dataset()[1])
     inputs, weight = (
         torch.randn(rows, config.hidden_size, device=device) for rows in (tokens, config.intermediate_size)
