@@ -1,7 +1,9 @@
 """Greedy decoding. The plain decoder is stock `generate`, and `fast/decoding.py` gives its tokens for less work."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +69,22 @@ def length_limits(rows: Rows) -> Ints:
     return np.maximum(2 * rows.prompt_lengths, rows.lengths + 1) + SPARE_TOKENS
 
 
+@contextmanager
+def _without_length_reminder() -> Iterator[None]:
+    """`generate` warns past `max_position_embeddings`. A model that cannot go there has been refused already."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "predefined maximum length" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.generation.stopping_criteria")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+
+
+@_without_length_reminder()
 def generated(
     model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
 ) -> Tokens:
