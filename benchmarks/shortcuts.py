@@ -28,6 +28,8 @@ from numeral_arith.trainer_scripts.training.passes import Outputs
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 
 Work = Callable[[], object]
+# Each has a name for its work, what makes that work and counts its rows, and the patch that turns it off.
+Shortcuts = dict[str, tuple[str, Callable[[], tuple[Work, int]], Any]]
 DEMO, LONG_PRODUCTS = {"recipe": "demo"}, {"recipe": "mul5x5-fast"}
 # The shape of Pythia-14m.
 PYTHIA = {"model_name_or_path": "EleutherAI/pythia-70m", "init": "scratch", "dataset_config": "base10_mul_2p13"} | {
@@ -97,8 +99,7 @@ DEMO_STEP, PYTHIA_STEP = (
 )
 RIGHT = "Evaluate a good model", partial(evaluation, "right", 3000)
 WRONG = "Evaluate a poor model", partial(evaluation, "wrong", 3000)
-# Each has its work, and the patch that turns it off.
-WITH_TREE = {
+WITH_TREE: Shortcuts = {
     "The tree and its kernels": (*DEMO_STEP, NO_TREE),
     "Shared prefixes": (*RIGHT, patch.object(TokenTree, "of", partial(TokenTree.of, share_prefixes=False))),
     "The last block at answers only": (*RIGHT, patch.object(TreeModel, "__call__", _ask_every_token)),
@@ -112,7 +113,7 @@ WITH_TREE = {
     "One pass checks an answer": (*RIGHT, patch.object(decoding, "_CHECK_PAYS_ABOVE", 2)),
     "Steps on the tree": (*WRONG, patch.object(decoding.CheckingDecoder, "finish", _step_without_tree)),
 }
-WITHOUT_TREE = {
+WITHOUT_TREE: Shortcuts = {
     "Packs": (*DEMO_STEP, patch.object(packed_pass, "LONGEST_PACKED", 0)),
     "The first block by vocabulary": (*PYTHIA_STEP, _forward_with(in_blocks=False)),
     "Logits at answers only": (

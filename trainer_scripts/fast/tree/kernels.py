@@ -126,8 +126,9 @@ def are_exact(kernels: ctypes.CDLL) -> bool:
     lanes = kernels.lane_count()
     values = 3 * torch.randn(8, 3 * 4 * lanes, generator=torch.Generator().manual_seed(0))
     tree, no_turns = TokenTree.of(np.arange(8)[None], np.array([8])), torch.empty(8, 0)
-    by_head = values.view(8, 3, 4, lanes).permute(1, 3, 0, 2)
-    attended = functional.scaled_dot_product_attention(*by_head, is_causal=True, scale=0.1).transpose(0, 1).flatten(1)
+    query, key, value = values.view(8, 3, 4, lanes).permute(1, 3, 0, 2)
+    by_head = functional.scaled_dot_product_attention(query, key, value, is_causal=True, scale=0.1)
+    attended = by_head.transpose(0, 1).flatten(1)
     weight, bias = values[:2]
     pairs = (
         (Heads(kernels, 1, 4, 0.1, no_turns, no_turns).attend(tree, tree.nodes, values, None), attended),
