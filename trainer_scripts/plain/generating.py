@@ -1,6 +1,8 @@
 """Greedy decoding with stock `generate`."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -16,6 +18,22 @@ _BATCH_TOKENS = 2**14
 _GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
 
 
+@contextmanager
+def _without_length_reminder() -> Iterator[None]:
+    """`generate` warns past `max_position_embeddings`. A model that cannot go there has been refused already."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "predefined maximum length" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.generation.stopping_criteria")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
+
+
+@_without_length_reminder()
 def generated(
     model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
 ) -> Tokens:

@@ -4,7 +4,7 @@ settings:
   widths: 6x6
   scale: stream
   num_hidden_layers: 2
-  max_steps: 2000
+  max_steps: 1500
   per_device_train_batch_size: 128
   max_eval_samples: 20000
 grid:

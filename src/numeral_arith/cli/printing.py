@@ -33,9 +33,10 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
     print(f"{'':{width}}  {'rows':>9}  exact match  edit similarity  log error")
     for name, scores in rows.items():
         error = "" if scores["relative_error"] is None else f"{scores['relative_error']:9.3g}"
+        cut_off = f"  ({scores['cut_off']:,} cut off)" if scores.get("cut_off") else ""
         print(
             f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
-            f"{scores['normalized_edit_similarity']:15.2%}  {error}"
+            f"{scores['normalized_edit_similarity']:15.2%}  {error}{cut_off}"
         )
 
 
