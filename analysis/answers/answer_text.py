@@ -3,13 +3,13 @@ r"""Find the integer that a model's text gives as its answer. The reader never s
 1. Drop thoughts, special tokens, and questions that the model went on to ask itself.
 2. Take a marked answer: the last `<answer>`, `\boxed{}` or `\fbox{}`, `####`, or "the answer is", in that order.
 3. Otherwise take the last number, unless the text gives reason to doubt it. The answer is then ambiguous.
-4. A number that the text denies, as in "it is not 35", is ambiguous too.
+4. A number that the text denies, as in "it is not 35", is ambiguous too. So is one that is joined to a word
+   outside ASCII, which may have held its sign.
 """
 
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Final
 
 from numeral_arith.analysis.answers.reply_text import own_turn, without_tokens
@@ -22,50 +22,66 @@ _Found = re.Match[str] | str | None
 _BARE = re.compile(r"\s*+([-+]?)([0-9]++)\s*+")
 # A spreadsheet may write -65 as (65) or 65-, and a thousand as 1.000.
 _SPREADSHEETS_OWN = re.compile(r"\s*+(?:\(\$?\d[\d,.]*+\)|\d[\d,.]*+-|-?[1-9]\d{0,2}\.\d{3})\s*+")
-_PLAIN_NUMBER = re.compile(r"([1-9][0-9]*+(?:,[0-9]++)*+|0)")
-_LONGEST_WORDING = 400
 _DIGIT = re.compile(r"\d")
 
 # Markdown, LaTeX, quotes and currencies around a number.
-_DRESS = rf"(?:[ \t*_`\"'{{(\[{CURRENCY}]|\\(?:text|math)[a-z]*+|\\)*+"
+_DRESSING = rf"[ \t*_`\"'{{(\[{CURRENCY}]"
+_DRESS = rf"(?:{_DRESSING}|\\(?:text|math)[a-z]*+|\\)*+"
+_RESULT_SIGNS = ("=", ":", "=>", "->", "\u2192", "\u662f", "\u4e3a", "\u4e8e", "\u5f97", "\uff1a")
 _RESULT_WORDS = (
-    r"(?:[=:\u2192\u662f\u4e3a\u4e8e\u5f97\uff1a]|=>|->|(?<![a-z])(?:is|are|was|were|be|it's|that's|equals?"
-    r"|(?:equal|up|out|comes|amounts|evaluates|simplifies) to|gives?(?: us)?|gets?|got|makes?|yields?|obtain|leaves"
-    r"|has|have|totals?|(?:total|sum|result|product|difference) of|result(?:s|ing) in|so|thus|therefore|hence),?)"
+    *("is", "are", "was", "were", "be", "it's", "that's", "equal", "equals", "give", "gives", "give us", "gives us"),
+    *("get", "gets", "got", "make", "makes", "yield", "yields", "obtain", "leaves", "has", "have", "total", "totals"),
+    *("results in", "resulting in", "so", "thus", "therefore", "hence"),
+    *(f"{word} to" for word in ("equal", "up", "out", "comes", "amounts", "evaluates", "simplifies")),
+    *(f"{word} of" for word in ("total", "sum", "result", "product", "difference")),
 )
-_GIVES_RESULT = re.compile(rf"(?i)(?:{_RESULT_WORDS}\s*+|\n){_DRESS}\Z")
-_SPELT_SIGN = re.compile(rf"(?:[{MINUS}] |[Mm](?i:inus) |[Nn](?<![\w-].)(?i:egative) |\u8d1f)(?=[*$]{{0,2}}\d)")
+# This reads backwards from a number, so that it is tried in one place only.
+_GIVES_RESULT = re.compile(
+    rf"(?:{_DRESSING}|\\|[a-z]*(?:txet|htam)\\)*+"
+    rf"(?:\n|\s*+(?:{'|'.join(_RESULT_SIGNS)[::-1]}|,?(?:{'|'.join(_RESULT_WORDS)[::-1]})(?![a-z])))"
+)
+_DASH = re.compile(f"[{MINUS}]")
+_SIGN_WORDS = ("- ", "minus ", "negative ", "\u8d1f")
+_SPELT_SIGN = re.compile(rf"(?i)(?:{'|'.join(_SIGN_WORDS)})(?<![\w-]negative )(?=[*$]{{0,2}}\d)")
 _ONLY_DIGITS = re.compile(r"[\d ,]++")
 _OPERATOR = rf"(?:[+*/x\u00d7\u00b7\u00f7{MINUS}]|\\times|\\cdot|plus|minus|times|multiplied by|divided by)"
 
 _TAGGED = re.compile(r"(?is)<(?:final_)?answer>((?:(?!</?(?:final_)?answer>).)*+)")
-_BOXED = re.compile(r"\\(?:boxed|fbox|framebox)\s*+\{")
+# What is left of a pair of braces, with up to six more pairs inside each other.
+_IN_BRACES = r"(?:[^{}]++|\{" * 6 + r"[^{}]*+" + r"\}?)*+" * 6
+_BOXED = re.compile(rf"\\(?:boxed|fbox|framebox)\s*+\{{({_IN_BRACES})")
 # A Markdown heading, such as "#### 2. Add the tens", is no answer.
 _HASHES = re.compile(rf"(?<!#)####[ \t]*+(?=[{MINUS}{CURRENCY}*]{{0,3}}\d)(?!\**+\d++[.)] ++\S)")
+# A pattern that starts with a choice of letters is searched for much faster than one that first looks around.
 _PHRASE = re.compile(
-    r"(?=[AaFf\u7b54])"
-    r"(?:(?P<firm>(?i:\banswer[*_]*+ (?:is|would be|should be))|\u7b54\u6848[\u662f\u4e3a])[*_]*+[:\uff1a]?"
-    rf"|(?:(?i:\b(?:final_)?answer)|(?<!\S)A|\u7b54\u6848)[*_\"']*+ ?[:=\uff1a])[*_]*+\s*+(?!1[.)] ){_DRESS}"
+    r"[Aa\u7b54](?:(?i:nswer)(?:(?<!\w.{6})|(?<=(?i:final_).{6}))|(?<=\u7b54)\u6848|(?<=A)(?<!\S.)(?![*_]*+ \w))"
+    r"(?:(?P<firm>[*_]*+ (?i:is|would be|should be)|(?<=\u6848)[\u662f\u4e3a])[*_]*+[:\uff1a]?|[*_\"']*+ ?[:=\uff1a])"
+    rf"[*_]*+\s*+(?!1[.)] ){_DRESS}"
 )
 _GOES_ON = re.compile(rf"[ \t]*+(?!\*\*){_OPERATOR}[ \t(]*+[{MINUS}]?\d")
 _SENTENCE_GOES_ON = re.compile(r"[^\d\n.,;(!=]*+\d")
 _HEDGED = re.compile(rf"[*$,]*+ or (?:maybe |perhaps )?{_DRESS}[{MINUS}]?\d")
 _RETRACTED = re.compile(r"(?i)\b(?:wait|actually|oops|correction|mistake|incorrect|wrong|no,)")
 
+_DENIALS = r"not|never|n['\u2019]t|\u2260|!=|\\neq?|\u4e0d\u662f|\u4e0d\u7b49\u4e8e"
+_REJECTIONS = "wrong|incorrect"
 _DENIES_NEXT = re.compile(
-    r"(?:not|Not|NOT|never|n['\u2019]t|\u2260|!=|\\neq?|\u4e0d\u662f|\u4e0d\u7b49\u4e8e)"
+    rf"(?i:{_DENIALS})"
     r"(?:[*_ ]++(?:be|equals?|to|get|give|make|think|believe|that|it's|it|is|the|answer|exactly|quite)\b){0,6}+"
     rf"(?:{_DRESS}boxed)?{_DRESS}"
 )
 _DENIES_LAST = re.compile(
-    r"\d[*$}]*+ (?:is|was)(?: wrong| incorrect|(?: not|n['\u2019]t) (?:right|correct|the (?:\w++ )?answer))"
+    rf"\d[*$}}]*+ (?:is|was) ?(?:{_REJECTIONS}|(?:{_DENIALS}) (?:right|correct|the (?:\w++ )?answer))"
 )
+# Most replies have none of these words, and one search tells so.
+_SIGN_OR_DENIAL = re.compile("|".join([*_SIGN_WORDS, _DENIALS, _REJECTIONS]))
+_TOUCHES = re.compile(r"[*$]*+([^\0-\x7f\s]*+)")
 
 _STANDS_ALONE = re.compile(
     rf"[*$]*+(?:[ \t]*+(?:[,;(!=]|\.\s|\n(?!\s*+{_OPERATOR}\s*+\d))| (?:is|was|would|because|since)\b)"
 )
 _LIST_ITEM = re.compile(r"1[.)]")
-_CHECK = re.compile(r"(?i)check|verif")
+_CHECK = re.compile(r"[CcVv](?i:heck|erif)")
 _CONNECTIVE = re.compile(
     rf"(?i)(?:[,(]|{_OPERATOR}|\b(?:and|or|of|to|by|from|with|than|not|below|above|step|line|base))\s*+\Z"
 )
@@ -99,16 +115,13 @@ class AnswerReader:
             return decimal(bare[1] == "-", bare[2], self.reversed_by)
         if self.strict:
             return None
-        operands = (a.lstrip("-"), b.lstrip("-")) if a and b else ()
-        text = without_tokens(text)
-        if len(text) <= _LONGEST_WORDING:
-            pieces = _PLAIN_NUMBER.split(text)
-            numbers = ["1", *operands, *[piece.replace(",", "") for piece in pieces[1::2]]]
-            if known := _answer_in_wording(tuple(pieces[::2]), tuple(map(numbers.index, numbers))):
-                return decimal(known[0], numbers[known[1]], self.reversed_by)
-        if value := spelt_out(text, self.reversed_by):
-            return value
-        found = _answer_in(text, operands)
+        text = without_tokens(text).strip()
+        if " " not in text:
+            if value := spelt_out(text, self.reversed_by):
+                return value
+            if _SPREADSHEETS_OWN.fullmatch(text):
+                return AMBIGUOUS
+        found = _answer_in(text, (a.lstrip("-"), b.lstrip("-")) if a and b else ())
         return value_of(found, self.reversed_by) if isinstance(found, re.Match) else found
 
 
@@ -120,7 +133,7 @@ def read_reference(text: str) -> str | None:
     """
     if value := read_stated(text) or read_stated(text.strip().removesuffix(".")):
         return value
-    marked, found = _marked(_with_signs(text), ())
+    marked, found = _marked(_with_signs(_DASH.sub("-", text)), ())
     return value_of(found) if marked and isinstance(found, re.Match) else None
 
 
@@ -131,35 +144,27 @@ def _picked(pattern: re.Pattern[str], text: str) -> str:
     return next((group for group in match.groups() if group is not None), match[0]) if match else ""
 
 
-@lru_cache(maxsize=4096)
-def _answer_in_wording(words: tuple[str, ...], first_equals: tuple[int, ...]) -> tuple[bool, int] | None:
-    """Whether the answer is negative, and which number it is. A model repeats its wordings, so each is read once.
-
-    The rules ask only which numbers are equal, and which is a list's "1.", so any others can stand in for them.
-    `first_equals` has the place of each number's first equal, in a list of 1, the operands and the text's numbers.
-    """
-    stand_ins = [str(100 + place) if place else "1" for place in first_equals]
-    first_written = len(stand_ins) - len(words) + 1
-    operands, written = stand_ins[1:first_written], stand_ins[first_written:]
-    text = "".join(word + number for word, number in zip(words, [*written, ""], strict=True))
-    # Digits that are part of something longer, as in 1 000 or 2.50, need their own values.
-    if [number["digits"] + number["tail"] for number in NUMBER.finditer(text)] != written:
-        return None
-    found = _answer_in(text, operands)
-    value = value_of(found) if isinstance(found, re.Match) else None
-    return (value.startswith("-"), stand_ins.index(value.lstrip("-"))) if value else None
-
-
 def _answer_in(text: str, operands: Collection[str]) -> _Found:
-    if _SPREADSHEETS_OWN.fullmatch(text):
-        return AMBIGUOUS
     turn = own_turn(text, operands)
     if turn is None:
         return AMBIGUOUS
-    turn = _with_signs(turn.strip())
+    is_ascii = turn.isascii()
+    turn = turn.strip() if is_ascii else _DASH.sub("-", turn.strip())
+    words = _SIGN_OR_DENIAL.findall(turn.lower())
+    if words and set(words).intersection(_SIGN_WORDS):
+        turn = _with_signs(turn)
     marked, found = _marked(turn, operands)
     found = found if marked else _last_number(turn, operands)
-    return AMBIGUOUS if isinstance(found, re.Match) and _is_denied(turn, found) else found
+    if not isinstance(found, re.Match):
+        return found
+    is_denied = words and set(words).difference(_SIGN_WORDS) and _is_denied(turn, found)
+    return AMBIGUOUS if is_denied or (not is_ascii and _is_joined_to_a_word(found)) else found
+
+
+def _is_joined_to_a_word(number: re.Match[str]) -> bool:
+    """Scripts that have capitals also have spaces, so there a word that runs into a number is something else."""
+    touching = _TOUCHES.findall(_lead_in(number.string, number)[::-1])[0]
+    return touching.lower() != touching.upper() or "\ufffd" in touching
 
 
 def _is_denied(text: str, number: re.Match[str]) -> bool:
@@ -180,7 +185,7 @@ def _with_signs(text: str) -> str:
         elif sign.start() <= _LEAD_IN and not lead_in.strip():
             is_a_sign = sign[0][0] in "Mm" or bool(_ONLY_DIGITS.fullmatch(text, sign.end()))
         else:
-            is_a_sign = "\n" not in lead_in[len(lead_in.rstrip()) :] and bool(_GIVES_RESULT.search(lead_in))
+            is_a_sign = "\n" not in lead_in[len(lead_in.rstrip()) :] and _is_given_as_a_result(sign)
         return " -" if is_a_sign else sign[0]
 
     return _SPELT_SIGN.sub(mended, text)
@@ -190,18 +195,24 @@ def _lead_in(text: str, found: re.Match[str]) -> str:
     return text[max(0, found.start() - _LEAD_IN) : found.start()]
 
 
+def _is_given_as_a_result(found: re.Match[str]) -> bool:
+    return bool(_GIVES_RESULT.match(_lead_in(found.string, found).lower()[::-1]))
+
+
 def _marked(text: str, operands: Collection[str]) -> tuple[bool, _Found]:
     """Whether the text marks an answer, and what the mark holds. An empty mark only shows the format."""
-    for contents in (_TAGGED.findall(text) if "<" in text else (), _boxes(text) if "\\" in text else ()):
-        if filled := [content.strip() for content in contents if content.strip(" \n.")]:
-            inside = _with_signs(next((content for content in reversed(filled) if _DIGIT.search(content)), ""))
-            if "frac" in inside or "\\sqrt" in inside:
-                return True, None
-            marked, found = _marked(inside, operands) if _BOXED.search(inside) else (False, None)
-            return True, found if marked else _last_number(inside, operands)
+    if ("<" in text or "\\" in text) and (contents := _enclosed(text)):
+        inside = next(filter(_DIGIT.search, reversed(contents)), "")
+        if number := NUMBER.fullmatch(inside):
+            return True, number
+        inside = _with_signs(inside)
+        if "frac" in inside or "\\sqrt" in inside:
+            return True, None
+        marked, found = _marked(inside, operands) if _BOXED.search(inside) else (False, None)
+        return True, found if marked else _last_number(inside, operands)
     if "####" in text and (hashes := list(_HASHES.finditer(text))):
         return True, NUMBER.search(text, hashes[-1].end())
-    for phrase in reversed(list(_PHRASE.finditer(text))):
+    for phrase in [*_PHRASE.finditer(text)][::-1]:
         number = NUMBER.match(text, phrase.end())
         if not number or _GOES_ON.match(text, number.end()):
             continue
@@ -213,19 +224,12 @@ def _marked(text: str, operands: Collection[str]) -> tuple[bool, _Found]:
     return False, None
 
 
-def _boxes(text: str) -> list[str]:
-    boxes = list(_BOXED.finditer(text))
-    ends = [box.start() for box in boxes[1:]] + [len(text)]
-    return [_inside_braces(text[box.end() : end]) for box, end in zip(boxes, ends, strict=False)]
-
-
-def _inside_braces(text: str) -> str:
-    depth = 1
-    for brace in re.finditer("[{}]", text):
-        depth += 1 if brace[0] == "{" else -1
-        if not depth:
-            return text[: brace.start()]
-    return text
+def _enclosed(text: str) -> list[str]:
+    """What the answer tags hold, or else the boxes."""
+    for mark in (_TAGGED, _BOXED):
+        if filled := [content.strip() for content in mark.findall(text) if content.strip(" \n.")]:
+            return filled
+    return []
 
 
 def _is_taken_back(text: str, number: re.Match[str]) -> bool:
@@ -235,59 +239,56 @@ def _is_taken_back(text: str, number: re.Match[str]) -> bool:
 
 
 def _last_number(text: str, operands: Collection[str]) -> _Found:
-    numbers = list(NUMBER.finditer(text))
+    numbers = [*NUMBER.finditer(text)]
     if len(numbers) < 2:
         return numbers[0] if numbers else None
     # One that is not whole is no number, whatever stands before it.
-    doubted = value_of(numbers[-1]) is not None and _is_in_doubt(text, numbers, operands)
-    return AMBIGUOUS if doubted else numbers[-1]
+    return AMBIGUOUS if _is_in_doubt(text, numbers, operands) and value_of(numbers[-1]) else numbers[-1]
 
 
 def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collection[str]) -> bool:
     first, last = numbers[0], numbers[-1]
-    answer = value_of(last) or ""
-
-    def is_rival(number: re.Match[str]) -> bool:
-        value = value_of(number) or number[0]
-        return value != answer and value.lstrip("-") not in operands
-
-    def is_result(number: re.Match[str]) -> bool:
-        return bool(_GIVES_RESULT.search(_lead_in(text, number))) and not _COUNTS_THE_WORKING.match(text, number.end())
-
     # "35, since we add 12 and 23"
-    if _opens_with_an_answer(text, first) and is_rival(first):
+    if _STANDS_ALONE.match(text, first.end()) and _opens(text, first) and _is_rival(first, last, operands):
         return True
     # "12+23=35", and then a model goes on with sums of its own.
-    if len(numbers) > 3 and (value_of(first), value_of(numbers[1])) == tuple(operands):
-        stated = numbers[2]
-        is_complete = text[numbers[1].end() : stated.start()].strip() in ("=", "is") and not _GOES_ON.match(
-            text, stated.end()
-        )
-        if is_complete and is_rival(stated):
+    if len(numbers) > 3 and text[numbers[1].end() : numbers[2].start()].strip() in ("=", "is"):
+        is_ours = (value_of(first), value_of(numbers[1])) == tuple(operands)
+        if is_ours and not _GOES_ON.match(text, numbers[2].end()) and _is_rival(numbers[2], last, operands):
             return True
-    is_operand = answer.lstrip("-") in operands
-    if is_result(last):
+    if _is_result(last):
         # "It is 35. Check: 35 - 23 = 12"
-        check = _CHECK.search(text, first.end()) if is_operand or not operands else None
-        checked = [number for number in numbers if number.end() <= check.start()][-1] if check else last
-        return checked is not last and is_rival(checked) and is_result(checked)
-    if is_operand:
+        check = _CHECK.search(text, first.end())
+        if not check or (operands and not _is_operand(last, operands)):
+            return False
+        checked = [number for number in numbers if number.end() <= check.start()][-1]
+        return _is_rival(checked, last, operands) and _is_result(checked)
+    if _is_operand(last, operands):
         return True
     # A sum or product that is left undone is a wrong answer, not a choice of two.
     if _ONLY_AN_OPERATOR.fullmatch(text[: first.start()] + text[first.end() : last.start()] + text[last.end() :]):
         return False
-    rivals = list(filter(is_rival, numbers))
-    if not rivals or any(is_result(number) for number in numbers if value_of(number) == answer):
+    answer = value_of(last)
+    rivals = [number for number in numbers if _is_rival(number, last, operands)]
+    if not rivals or any(_is_result(number) for number in numbers if value_of(number) == answer):
         return False
     # "The sum is 35, after 2 steps", "35 or 36"
     follows_a_connective = _CONNECTIVE.search(text, max(0, last.start() - _LEAD_IN), last.start())
     ends_a_sentence = _LETTER.search(text) and not _LETTER.search(text, last.end())
-    return bool(follows_a_connective) or not ends_a_sentence or any(map(is_result, rivals))
+    return bool(follows_a_connective) or not ends_a_sentence or any(map(_is_result, rivals))
 
 
-def _opens_with_an_answer(text: str, first: re.Match[str]) -> bool:
-    return (
-        not text[: first.start()].strip(" \t\n*$")
-        and bool(_STANDS_ALONE.match(text, first.end()))
-        and not _LIST_ITEM.match(text, first.start())
-    )
+def _is_rival(number: re.Match[str], last: re.Match[str], operands: Collection[str]) -> bool:
+    return (value_of(number) or number[0]) != value_of(last) and not _is_operand(number, operands)
+
+
+def _is_operand(number: re.Match[str], operands: Collection[str]) -> bool:
+    return (value_of(number) or number[0]).lstrip("-") in operands
+
+
+def _is_result(number: re.Match[str]) -> bool:
+    return _is_given_as_a_result(number) and not _COUNTS_THE_WORKING.match(number.string, number.end())
+
+
+def _opens(text: str, first: re.Match[str]) -> bool:
+    return not text[: first.start()].strip(" \t\n*$") and not _LIST_ITEM.match(text, first.start())

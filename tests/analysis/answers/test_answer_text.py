@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
@@ -160,6 +160,13 @@ CASES = {
         **dict.fromkeys(("7\u00d710\u00b9\u2077", "3\u00bd", "4 million", r"\frac{1}{2}", r"5 \times 10^{3}"), None),
         **dict.fromkeys(("(65)", "65-", "1.257"), AMBIGUOUS),
         "a nonnegative 65": "65",
+        **{
+            sentence.format(dash).encode().decode(encoding, "replace"): AMBIGUOUS
+            for sentence in ("{}65", "The answer is {}$65.", "\\boxed{{{}65}}")
+            for dash in "\u2212\u2013"
+            for encoding in ("cp1252", "latin-1", "cp1251", "mac-roman", "cp437", "ascii")
+        },
+        **dict.fromkeys(("\u201c65\u201d", "x\u224865", "\u20ac65", "\u00e9gal \u00e0\u00a065", "\u662f65"), "65"),
     },
     "restated problems": {
         "Happy to.\n\n**Question:**\n12 + 23\n\n\\boxed{35}": "35",
@@ -242,22 +249,3 @@ def test_a_long_text_is_read_in_one_go(piece):
 )
 def test_a_problem_is_read_whole_or_not_at_all(text, problem):
     assert read_problem(text) == (problem and tuple(problem.split()))
-
-
-WORDS = [
-    *("12", "23", "1", "1.", "0", "007", "1,035", "1 035", "35,", "35.", "35.0", "-35"),
-    *("is", "not", "=", "+", "(", "answer is", "Q:", "Check", "minus", "12 + 23 =", "\n", "####", "or"),
-]
-ENDINGS = ["{}", "is {}.", "we get {}", "**{}**", "\\boxed{{{}}}", "\n#### {}"]
-
-
-@settings(max_examples=1000)
-@given(
-    st.lists(st.sampled_from(WORDS), max_size=6),
-    st.sampled_from(ENDINGS),
-    st.sampled_from(["12", "35", "1035", "4,250"]),
-    st.sampled_from([(), ("12", "23"), ("1", "1")]),
-)
-def test_a_remembered_wording_is_read_as_a_text_too_long_to_remember(words, ending, last, operands):
-    text = " ".join([*words, ending.format(last)])
-    assert read_answer(text, *operands) == read_answer(text + " " * 1000, *operands)
