@@ -2,7 +2,10 @@
 
 import copy
 import math
+import re
 from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -37,12 +40,21 @@ TRUTHS = {
     "modmul97": lambda a, b: a * b % 97,
     "own": lambda a, b, c: a**3 - b * c,
 }
+# From the prompt, for the tasks that draw their own problems.
+DRAWN = {
+    "addsigned": eval,
+    "nested": eval,
+    "adddecimal": lambda text: sum(map(Decimal, text.split("+"))),
+    "cmpdecimal": lambda text: Decimal.__gt__(*map(Decimal, text.split(">"))),
+    "reduce": Fraction,
+}
 SOURCES = {
     "length grid": {"longest": 3},
     "long operands": {"longest": 25},
     "stream": {"longest": 20, "scale": "stream", "max_steps": 1},
     "fixed widths": {"widths": "4x2"},
     "long fixed widths": {"widths": "22x3"},
+    "table": {"operands": "90-105", "scale": None},
     "file": {},
 }
 FORMATS = [
@@ -52,6 +64,9 @@ FORMATS = [
     {"base": 1000, "pad_operands": True},
     {"base": 100, "reverse_operands": True},
     {"base": 1000, "reverse_operands": True, "pad_operands": True, "reverse": True},
+    {"radix": 2},
+    {"radix": 30, "reverse": True},
+    {"radix": 7, "reverse_operands": True, "pad_operands": True},
 ]
 NO_FIXED_WIDTHS = ("div", "mod", "sum3", "own")
 
@@ -68,7 +83,7 @@ def settings_for(task, source, folder):
 
 
 def test_the_contract_covers_every_built_in_task():
-    assert set(TRUTHS) == {*EXAMPLES, "own"}
+    assert {*TRUTHS, *DRAWN} == {*EXAMPLES, "own"}
 
 
 @pytest.mark.parametrize(
@@ -77,7 +92,8 @@ def test_the_contract_covers_every_built_in_task():
         (task, source)
         for task, source in product(TRUTHS, SOURCES)
         if not (task in NO_FIXED_WIDTHS and "widths" in source) and (task != "muldigit" or source == "length grid")
-    ],
+    ]
+    + list(product(DRAWN, ("length grid", "stream"))),
 )
 def test_splits_answers_tokens_and_tokenizer(tmp_path, task, source):
     values = settings_for(task, source, tmp_path)
@@ -89,15 +105,17 @@ def test_splits_answers_tokens_and_tokenizer(tmp_path, task, source):
     assert len(set(everything)) == len(everything) and all(splits.values())
     assert all(corpus.task.prompts(corpus.problems(split, 5)) == prompts[:5] for split, prompts in splits.items())
 
+    if task in DRAWN:
+        truths = [str(DRAWN[task](text.removesuffix("="))) for text in splits["test"][:6]]
+    else:
+        truths = [str(TRUTHS[task](*map(int, re.findall("[0-9]+", text)))) for text in splits["test"][:6]]
     for numerals in FORMATS:
+        # Such formats refuse the zeros after a point.
+        if "decimal" in task and numerals.get("base") != 10 and not numerals.get("left"):
+            continue
         corpus = resolve(values, numerals).corpus()
         problems, tokenizer = corpus.problems("test", 6), build_tokenizer(corpus.numerals)
         rows, table = corpus.encode(problems), next(tables(corpus, problems)).to_pylist()
-        operands = [
-            map(int, "".join(c if c.isascii() and c.isdigit() else " " for c in text).split())
-            for text in splits["test"][:6]
-        ]
-        truths = [str(TRUTHS[task](*own)) for own in operands]
         assert [row["answer"] for row in table] == corpus.numerals.read_answers(rows.answers).to_pylist() == truths
         # Given answers take the plain encoder, where column arithmetic would have taken the vectorised one.
         assert np.array_equal(corpus.encode(replace(problems, answers=np.array(truths, object))).ids, rows.ids)
@@ -112,6 +130,8 @@ CASES = [
     ("gcd", "length grid", {"base": 1000, "left": True}),
     ("own", "file", {}),
     ("sub", "long operands", {"longest": 120, "scale": 3}),
+    ("adddecimal", "length grid", {"reverse": True}),
+    ("modmul97", "table", {"radix": 7, "train_fraction": 0.2}),
 ]
 
 

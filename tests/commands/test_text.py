@@ -1,8 +1,6 @@
 """Any answer, any sampler and any radix, through the commands."""
 
 import json
-from decimal import Decimal
-from fractions import Fraction
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from tests.helpers import QUICK, generated, pairs_of
+from tests.test_contract import DRAWN
 
 TASKS = """
 from decimal import Decimal
@@ -89,20 +88,10 @@ def test_errors_go_by_value_where_there_is_one():
     assert (scores["exact_match_accuracy"], scores["relative_error"]) == (1 / 4, pytest.approx(1 / 3))
 
 
-TRUTHS = {
-    "addsigned": eval,
-    "nested": eval,
-    "adddecimal": lambda text: sum(map(Decimal, text.split("+"))),
-    "cmpdecimal": lambda text: Decimal.__gt__(*map(Decimal, text.split(">"))),
-    "reduce": Fraction,
-}
-
-
-@pytest.mark.parametrize("task", TRUTHS)
-def test_a_built_in_generator_is_right_and_its_splits_are_disjoint(task):
+@pytest.mark.parametrize("task", DRAWN)
+def test_a_built_in_generator_has_disjoint_splits_and_can_start_anywhere(task):
     corpus = resolve({"task": task, "longest": 2, "scale": "stream", "max_steps": 1}).corpus()
     splits = [examples(corpus, split) for split in ("train", "validation", "test")]
-    assert all(str(TRUTHS[task](one.prompt[:-1])) == one.answer for own in splits for one in own)
     prompts = [{one.prompt for one in own} for own in splits]
     assert sum(map(len, prompts)) == len(set().union(*prompts)) and len({one.group for one in splits[2]}) > 1
     assert list(corpus.stream(100, 110).prompts) == [one.prompt for one in splits[0][100:110]]
