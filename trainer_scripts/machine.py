@@ -20,10 +20,10 @@ _WORK_OF_A_THREAD = 2**23
 
 
 def device_named(name: str | None) -> torch.device:
-    """`cpu`, `cuda`, `cuda:N` or `mps`. None is the best that this machine has."""
+    """`cpu`, `cuda`, `cuda:N` or `mps`. None is CUDA if there is one. A Mac's GPU is untested, so it must be asked for."""
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
     present = ["cuda", *present] if present else []
-    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    present += ["cpu", "mps"] if torch.backends.mps.is_available() else ["cpu"]
     if name is None or name in present:
         return torch.device(name or present[0])
     if re.fullmatch(r"cuda(:\d+)?|mps", name):

@@ -19,8 +19,8 @@ def pretend(monkeypatch, cards=0, mps=False):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
 
 
-@pytest.mark.parametrize(("cards", "mps", "best"), [(0, False, "cpu"), (0, True, "mps"), (2, False, "cuda")])
-def test_the_default_is_the_best_device_and_the_cpu_can_be_asked_for(monkeypatch, cards, mps, best):
+@pytest.mark.parametrize(("cards", "mps", "best"), [(0, False, "cpu"), (0, True, "cpu"), (2, False, "cuda")])
+def test_the_default_is_cuda_if_there_is_one_and_the_cpu_can_be_asked_for(monkeypatch, cards, mps, best):
     pretend(monkeypatch, cards, mps)
     assert (str(machine.device_named(None)), str(machine.device_named("cpu"))) == (best, "cpu")
 
@@ -47,7 +47,7 @@ def test_several_ranks_cannot_have_one_card(monkeypatch):
         training_arguments(resolve({"device": "cuda:1"}))
 
 
-@pytest.mark.parametrize(("settings", "device"), [({}, "mps"), ({"device": "cpu"}, "cpu"), ({"use_cpu": True}, "cpu")])
+@pytest.mark.parametrize(("settings", "device"), [({"device": "mps"}, "mps"), ({}, "cpu"), ({"use_cpu": True}, "cpu")])
 def test_a_mac_trains_on_its_gpu_unless_told_otherwise(monkeypatch, settings, device):
     pretend(monkeypatch, mps=True)
     monkeypatch.setattr("transformers.training_args.is_torch_mps_available", lambda: True)

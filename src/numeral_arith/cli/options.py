@@ -10,7 +10,7 @@ from numeral_arith.errors import InputError
 
 Model = Annotated[str, Argument(help="A run folder or a Hub id.")]
 OwnTask = Annotated[str | None, Option(help="Replaces the configs' task: a built-in one, FILE.py:NAME or MODULE:NAME.")]
-Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: the best that there is.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. Default: cuda if there is one, else cpu.")]
 Jobs = Annotated[int | None, Option(help="Runs at a time. Default: one a core, or one a GPU; small runs share one.")]
 Executor = Annotated[str | None, Option(help="Hand the runs to submitit: slurm or local.")]
 Submitit = Annotated[

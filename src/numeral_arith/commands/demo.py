@@ -10,6 +10,7 @@ from numeral_arith.commands.sweep import check_runner
 from numeral_arith.commands.train import as_result, train_resolved
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, user_path
+from numeral_arith.trainer_scripts.runs import older_runs
 from numeral_arith.trainer_scripts.runs.run_folder import identity
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus
 from numeral_arith.trainer_scripts.settings.sources import resolve
@@ -50,7 +51,8 @@ def demo(
     for job in runs.values():
         checked_corpus(job.settings)
         training_arguments(job.settings)
-        job.folder.check_same_run(identity(job.settings))
+        if not older_runs.is_in(job.folder, older_runs.with_mirrors(job.settings)):
+            job.folder.check_same_run(identity(job.settings))
     claim(root, ".numeral-arith-demo")
     outcomes = [outcome for _, outcome in work_through(list(runs.values()), _train, partial(on_this_machine, jobs))]
     for outcome in outcomes:
