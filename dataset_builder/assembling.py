@@ -1,6 +1,5 @@
 """The corpus that some settings describe. This is the one place that chooses a source and a format."""
 
-import re
 import string
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,13 +8,12 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings, described
 from numeral_arith.dataset_builder.digits import INT64_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import symbols_in
-from numeral_arith.dataset_builder.own_data import problems_for, splits_of_files
+from numeral_arith.dataset_builder.own_data import corpus_of_files, with_files
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.drawn import Drawn
 from numeral_arith.dataset_builder.sources.fixed_width import FixedWidth, TrainingMix
 from numeral_arith.dataset_builder.sources.length_grid import LengthGrid
-from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
 from numeral_arith.dataset_builder.sources.sampled_grid import SampledGrid
 from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
 from numeral_arith.dataset_builder.sources.table import table_splits
@@ -27,7 +25,6 @@ from numeral_arith.errors import InputError
 _MAX_STORED_DIGITS = 2**30
 _SAMPLE_ROWS = 1024
 _ASCII = string.ascii_letters + string.punctuation + " "
-_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 _UNMIXED = TrainingMix()
 
 
@@ -45,16 +42,9 @@ def corpus_of(
     if data.content_hashes and (changed := data.changed_files(task)):
         raise InputError(f"{changed[0]} has changed since this command started; start it again")
     if task and not data.train_file:
-        corpus = _of_task(data, task, mix)
-        if given := {split: problems_for(corpus, read_problem_file(path)) for split, path in data.files.items()}:
-            corpus = replace(corpus, source=GivenProblems(given, corpus.source))
+        corpus = with_files(_of_task(data, task, mix))
     else:
-        task, given = splits_of_files(data, task, wants_validation)
-        prompts = [prompt for own in given.values() for prompt in task.prompts(own)]
-        answers = [answer for own in given.values() for answer in task.answers(own).to_pylist()]
-        is_text = not all(map(_WHOLE_NUMBER.fullmatch, answers))
-        numerals = replace(data.numerals, symbols=symbols_in([*prompts, *answers]), is_text=is_text)
-        corpus = Corpus(data, task, source_of(data, task, mix, given), numerals, given["train"].longest())
+        corpus = corpus_of_files(data, task, wants_validation)
     _check(corpus)
     if data.tokenizer_name:
         return with_tokenizer(corpus, data.tokenizer_name, keeps_vocabulary)

@@ -1,171 +1,256 @@
 """A corpus that takes some or all of its splits from the user's files."""
 
+import logging
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
-from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.familiar import check_prompt, known_problems, new_forms, new_operands, prompt_of
 from numeral_arith.dataset_builder.numerals.grouped import symbols_in
-from numeral_arith.dataset_builder.problems import Problems, in_any_order
-from numeral_arith.dataset_builder.randomness import hashed, make_key
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.sources.file_tasks import as_written_in, checked_answers, is_arithmetic, task_in
+from numeral_arith.dataset_builder.sources.holding_out import commutes, held_out
+from numeral_arith.dataset_builder.sources.problem_cells import is_digits
+from numeral_arith.dataset_builder.sources.problem_columns import Wanted, flags_for
 from numeral_arith.dataset_builder.sources.problem_files import ProblemFile, read_problem_file
-from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
-from numeral_arith.dataset_builder.tasks.task import Task, as_prompt, without_spaces
-from numeral_arith.dataset_builder.tasks.typed_problems import operands_in, parse_problems
+from numeral_arith.dataset_builder.sources.source import GivenProblems, Source
+from numeral_arith.dataset_builder.tasks.forms import Forms
+from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.typed_problems import operands_in
 from numeral_arith.errors import InputError, shortened
 from numeral_arith.tables.numbers import read_stated
 
-_HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 10_000
-_NUMBER = re.compile("[0-9]+")
+logger = logging.getLogger(__name__)
+
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
+_DECIMAL = re.compile(r"[0-9]\.[0-9]")
 
 
-def splits_of_files(data: DataSettings, task: Task | None, wants_validation: bool) -> tuple[Task, dict[str, Problems]]:
+@dataclass
+class _Reading:
+    """The files of one run, and what there is to tell the user about them."""
+
+    data: DataSettings
+    files: list[ProblemFile] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    # That of the first file, before any shuffling.
+    first_row: Problems | None = None
+
+    def open(self, path: str, columns_if_there: bool = False, as_text: bool = False) -> ProblemFile:
+        wanted = Wanted(tuple(self.data.prompt_column or ()), self.data.answer_column, columns_if_there)
+        file = read_problem_file(path, wanted, as_text)
+        if file.doubtful and not file.answers and not (wanted.prompt and self.data.task):
+            raise InputError(
+                f"{path} has no column `answer`, and {file.doubtful[0]!r} may be one; name it with --answer_column, "
+                "or have a --task answer the --prompt_column"
+            )
+        self.files.append(file)
+        self.remarks += file.remarks
+        return file
+
+    def doubt(self, remark: str) -> None:
+        """Formats 1 and 2 kept such answers unasked."""
+        if not (self.data.keep_wrong_answers or self.data.drops_spaces):
+            raise InputError(f"{remark}; mend that, or add --keep_wrong_answers to use the answers as they are")
+        self.remarks.append(remark)
+
+    def tell(self, corpus: Corpus) -> None:
+        for summary, is_doubtful in {file.summary(): bool(file.doubtful) for file in self.files}.items():
+            logger.log(logging.WARNING if is_doubtful else logging.INFO, "%s", summary)
+        assert self.first_row is not None
+        example, rows = corpus.task.examples(self.first_row)[0], corpus.encode(self.first_row)
+        names = (corpus.numerals.vocabulary[id_] for id_ in rows.ids[0, : rows.lengths[0]])
+        tokens = " ".join(name.replace(" ", "\u2423").replace("\n", "\\n") for name in names)
+        shown = (shortened(text, 200) for text in (example.prompt + example.answer, tokens))
+        logger.info("%s: %r, which the model sees as %s", self.files[0].row(0), *shown)
+        for remark in dict.fromkeys(self.remarks):
+            logger.warning("%s", remark)
+
+
+class _FileProblems(GivenProblems):
+    def __init__(self, splits: Mapping[str, Problems], rest: Source | None, reading: _Reading) -> None:
+        super().__init__(splits, rest)
+        self.reading = reading
+
+
+def corpus_of_files(data: DataSettings, task: Task | None, wants_validation: bool) -> Corpus:
     """For a run that trains on a file. The splits that have none are held out from its rows."""
-    files = {split: read_problem_file(path) for split, path in data.files.items()}
-    task = task or _task_in(files["train"])
-    given = {split: _as_written(file, task, data) for split, file in files.items()}
-    missing = [split for split in ("test", *["validation"] * wants_validation) if split not in given]
+    reading = _Reading(data)
+    file = reading.open(data.files["train"], as_text=bool(task and (task.answers_in_text or task.draw)))
+    prompts = [prompt_of(text, data) for text in file.prompts]
+    if task is None:
+        task = task_in(file, prompts)
+    elif not data.drops_spaces:
+        task = as_written_in(task, prompts)
+    prompts = prompts or _written(file, task, data)
+    arithmetic = not file.answers or is_arithmetic(prompts, file.answers)
+    answers = checked_answers(file, prompts, task, arithmetic, reading.doubt)
+    _check_format(file, prompts, answers, data)
     if task.name == FILE:
-        task = replace(task, commutes=_commutes(given["train"]))
-    return task, given | _held_out(
-        given, missing, data.dataset_seed, files["train"].name, bool(data.nomirror and task.commutes)
-    )
+        _check_operands_are_read(file, prompts, data)
+        task = replace(task, commutes=commutes(prompts, answers))
+    given, as_text = {"train": Problems.written(prompts, answers)}, not all(map(is_digits, answers))
+    reading.first_row = given["train"][:1]
+    for split, path in data.files.items():
+        if split != "train":
+            given[split] = _like(given["train"], reading.open(path, True, as_text), task, reading)
+            prompts, answers = [*prompts, *task.prompts(given[split])], [*answers, *_answers(given[split])]
+    _check_one_answer_each(prompts, answers, reading)
+
+    missing = [split for split in ("test", *["validation"] * wants_validation) if split not in given]
+    others = {"train": given["train"]} if data.drops_spaces else given
+    given |= held_out(others, missing, data.dataset_seed, file.name, bool(data.nomirror and task.commutes))
+    reading.remarks += [
+        f"With no --{split}_file, {len(given[split])} of the {len(file.numbers)} rows of --train_file are held out as "
+        + split
+        for split in missing
+    ]
+    is_text = not all(map(_WHOLE_NUMBER.fullmatch, answers)) or bool(_DECIMAL.search("\n".join(prompts)))
+    symbols = symbols_in([*prompts, *answers])
+    numerals = replace(data.numerals, symbols=symbols, is_text=is_text and not data.drops_spaces)
+    return Corpus(data, task, _FileProblems(given, None, reading), numerals, given["train"].longest())
 
 
-def problems_for(corpus: Corpus, file: ProblemFile) -> Problems:
-    """A file's problems, for a model of `corpus`. Every row must be one that the model can read."""
-    task = corpus.task
-    if corpus.is_text:
-        problems = _as_written(file, task, corpus.config)
-    else:
-        texts = _texts(file, task)
-        rows = file.each(lambda index: operands_in(texts[index], task))
-        answers = file.each(lambda index: _answer(file, index, task, rows[index]))
-        problems = replace(Problems.of(rows, task.operand_count), answers=np.array(answers, object))
-    # Only fixed widths and a file's own symbols can make a row unreadable.
-    if corpus.numerals.widths or not set(symbols_in(corpus.task.prompts(problems))) <= set(corpus.numerals.symbols):
-        file.each(lambda index: corpus.encode(problems[index : index + 1]))
+def with_files(corpus: Corpus) -> Corpus:
+    """A generated corpus, with the held-out splits that have a file taken from it."""
+    reading = _Reading(corpus.config)
+    given = {split: _for_model(corpus, path, reading) for split, path in corpus.config.files.items()}
+    return replace(corpus, source=_FileProblems(given, corpus.source, reading)) if given else corpus
+
+
+def problems_to_score(
+    corpus: Corpus,
+    path: str,
+    prompt_column: str | Sequence[str] | None = None,
+    answer_column: str | None = None,
+    keep_wrong_answers: bool = False,
+) -> Problems:
+    """A file's problems, for a model of `corpus`. By default the run's own columns count, if the file has them."""
+    data = replace(corpus.config, keep_wrong_answers=keep_wrong_answers or corpus.config.keep_wrong_answers)
+    if is_named := bool(prompt_column or answer_column):
+        names = [prompt_column] if isinstance(prompt_column, str) else list(prompt_column or ())
+        data = replace(data, prompt_column=names, answer_column=answer_column)
+    reading = _Reading(data)
+    problems = _for_model(corpus, path, reading, columns_if_there=not is_named)
+    reading.tell(corpus)
     return problems
 
 
-def typed_problems(corpus: Corpus, texts: list[str]) -> Problems:
-    """Problems to answer. Where we do not know an answer, 0 stands in for it."""
-    if not corpus.is_text:
-        problems = parse_problems(texts, corpus.task)
-        if corpus.task.solve:
-            return corpus.task.solved(problems)
-        return replace(problems, answers=np.full(len(texts), "0", object))
-    prompts = []
-    for text in texts:
-        prompt = _prompt_of(text, corpus.config)
-        # Operands that came from columns may be negative.
-        if corpus.task.prompt not in (None, _NUMBER.sub("{}", prompt), re.sub("(?<![0-9])-?[0-9]+", "{}", prompt)):
-            prompt = corpus.task.write(operands_in(text, corpus.task))
-        prompts.append(_checked(prompt, corpus.config))
-    return Problems.written(prompts, ["0"] * len(prompts))
+def say_what_was_read(corpus: Corpus) -> None:
+    """The columns of each file, any doubts about them, and the first row as the model sees it."""
+    if isinstance(corpus.source, _FileProblems):
+        corpus.source.reading.tell(corpus)
 
 
-def _texts(file: ProblemFile, task: Task) -> list[str]:
-    def write(index: int) -> str:
-        operands = file.operands[index]
-        if task.prompt and len(operands) != task.operand_count:
-            raise InputError(f"it has {len(operands)} operands, but {task.example} has {task.operand_count}")
-        return task.write(operands) if task.prompt else ",".join(operands)
-
-    return file.prompts or file.each(write)
-
-
-def _as_written(file: ProblemFile, task: Task, data: DataSettings) -> Problems:
-    texts = _texts(file, task)
-
-    def answer(index: int) -> str:
-        if file.operands:
-            return _answer(file, index, task, list(map(int, file.operands[index])))
-        is_the_tasks = task.solve and (not file.answers or _NUMBER.sub("{}", as_prompt(texts[index])) == task.prompt)
-        return _answer(file, index, task, operands_in(texts[index], task) if is_the_tasks else None)
-
-    return Problems.written(file.each(lambda index: _checked(_prompt_of(texts[index], data), data)), file.each(answer))
+def _for_model(corpus: Corpus, path: str, reading: _Reading, columns_if_there: bool = False) -> Problems:
+    """Every row must be one that the model can read."""
+    task, numerals = corpus.task, corpus.numerals
+    known = known_problems(corpus) if corpus.is_text else None
+    file = reading.open(path, columns_if_there, not all(map(is_digits, _answers(known))) if known else numerals.is_text)
+    problems = _as_operands(file, corpus, reading) if known is None else _like(known, file, task, reading)
+    prompts, answers = task.prompts(problems), _answers(problems)
+    _check_one_answer_each(prompts, answers, replace(reading, files=[file]))
+    # Only fixed widths and a file's own symbols can make a row unreadable.
+    if numerals.widths or not set(symbols_in([*prompts, *answers])) <= set(numerals.symbols):
+        file.each(lambda index: corpus.encode(problems[index : index + 1]))
+    reading.first_row = reading.first_row or problems[:1]
+    return problems
 
 
-def _prompt_of(text: str, data: DataSettings) -> str:
-    return without_spaces(as_prompt(text)) if data.drops_spaces else as_prompt(text)
+def _as_operands(file: ProblemFile, corpus: Corpus, reading: _Reading) -> Problems:
+    task = corpus.task
+    texts = file.prompts or _written(file, task, reading.data)
+    rows = file.each(lambda index: operands_in(texts[index], task))
+    read = replace(file, prompts=[], operands=[tuple(map(str, row)) for row in rows])
+    answers = checked_answers(read, texts, task, False, reading.doubt)
+
+    def whole(index: int) -> str:
+        if (value := read_stated(answers[index])) is None:
+            raise InputError(f"its answer is {shortened(answers[index])!r}, but this model's are whole numbers")
+        return value
+
+    problems = Problems.of(rows, task.operand_count)
+    reading.remarks += [f"{file.name}: {remark}" for remark in new_operands(corpus, problems)]
+    return replace(problems, answers=np.array(answers if corpus.numerals.is_text else file.each(whole), object))
 
 
-def _checked(prompt: str, data: DataSettings) -> str:
-    if max(map(len, _NUMBER.findall(prompt)), default=0) > MAX_DIGITS:
-        raise InputError(f"{shortened(prompt)!r} is too long: an operand has at most {MAX_DIGITS:,} digits")
-    if data.pad_operands and re.search("(?<![0-9.])0[0-9]", prompt):
-        raise InputError(f"{shortened(prompt)!r} has a leading zero, which --pad_operands would hide")
-    data.numerals.rewritten(prompt)
-    return prompt
+def _like(known: Problems, file: ProblemFile, task: Task, reading: _Reading) -> Problems:
+    """A file's problems as text, beside those that the model trains on."""
+    data, known_prompts, known_answers = reading.data, task.prompts(known), _answers(known)
+    written = [prompt_of(text, data) for text in file.prompts] or _written(file, task, data)
+    forms, arithmetic = Forms(known_prompts), is_arithmetic(known_prompts, known_answers)
+    prompts = list(map(forms.respaced, written))
+    answers = checked_answers(file, prompts, task, arithmetic, reading.doubt)
+    _check_format(file, prompts, answers, data)
+
+    remarks = new_forms(prompts, forms, known_prompts)
+    if respaced := [pair for pair in zip(written, prompts, strict=True) if pair[0] != pair[1]]:
+        remarks.append("{!r} is spaced as in training, as {!r}".format(*map(shortened, respaced[0])))
+    answer_forms = Forms(known_answers)
+    are_worded_otherwise = answer_forms.are_few and 2 * sum(own not in answer_forms for own in answers) > len(answers)
+    if known and not remarks and (are_worded_otherwise or is_arithmetic(prompts, answers) != arithmetic):
+        own, trained = shortened(prompts[0] + answers[0]), shortened(known_prompts[0] + known_answers[0])
+        remarks.append(f"its answers are not like those in training: compare {own!r} with {trained!r}")
+    reading.remarks += [f"{file.name}: {remark}" for remark in remarks]
+    return Problems.written(prompts, answers)
 
 
-def _answer(file: ProblemFile, index: int, task: Task, operands: list[int] | None) -> str:
-    """The file's, which the task must agree with, or else the task's."""
-    solved = task.answer(operands) if task.solve and operands else None
-    if not file.answers:
-        if solved is None:
-            raise InputError("there is no column `answer` or `completion`; add one, or name the --task")
-        return solved
-    if solved not in (None, read_stated(file.answers[index])):
-        raise InputError(
-            f"its answer is {shortened(file.answers[index])}, but {task.noun} gives {shortened(str(solved))}"
-        )
-    return file.answers[index]
+def _written(file: ProblemFile, task: Task, data: DataSettings) -> list[str]:
+    """Operand columns as prompts."""
+    if not task.prompt:
+        return [",".join(row) + "=" for row in file.operands]
+    for index, row in enumerate(file.operands if set(map(len, file.operands)) != {task.operand_count} else ()):
+        if len(row) != task.operand_count:
+            raise InputError(
+                f"{file.row(index)}: it has {len(row)} operands, but {task.example} has {task.operand_count}"
+            )
+    template = prompt_of(task.prompt, data).replace("%", "%%").replace("{}", "%s")
+    return [template % row for row in file.operands]
 
 
-def _task_in(file: ProblemFile) -> Task:
-    """Addition, subtraction or multiplication if every row is one, or else a task that has only the file's answers."""
-    prompts = list(map(as_prompt, file.prompts))
-    forms = {_NUMBER.sub("{}", prompt) for prompt in prompts} or {
-        ",".join(["{}"] * len(own)) + "=" for own in file.operands
-    }
-    form = forms.pop() if len(forms) == 1 and not any("{" in prompt for prompt in prompts) else None
-    rows = file.operands or [_NUMBER.findall(prompt) for prompt in prompts]
-    for task in OPERATIONS.values():
-        if form == ("{},{}=" if file.operands else task.prompt) and (file.answers or prompts):
-            solved = (task.answer(list(map(int, row))) for row in rows)
-            if all(own == given for own, given in zip(solved, file.answers, strict=False)):
-                return task
-    return Task(FILE, "the problems of a file", form, None)
-
-
-def _commutes(problems: Problems) -> bool:
-    """Whether rows that differ only in the order of their numbers always have one answer."""
+def _answers(problems: Problems) -> list[str]:
     assert problems.answers is not None
-    answers: dict[str, str] = {}
-    pairs = zip(map(in_any_order, _prompts(problems)), problems.answers, strict=True)
-    return all(answers.setdefault(prompt, answer) == answer for prompt, answer in pairs)
+    return list(problems.answers)
 
 
-def _held_out(
-    given: Mapping[str, Problems], splits: list[str], seed: int, path: str, with_mirrors: bool
-) -> dict[str, Problems]:
-    """Shuffle the training rows, and set a share aside for each of `splits`. Rows with one prompt stay on one side."""
-    train = given["train"][hashed(make_key("file", seed), np.arange(len(given["train"]))).argsort()]
-    side_of = in_any_order if with_mirrors else str
-    prompts = list(map(side_of, _prompts(train)))
-    # Otherwise settings would be chosen on test rows.
-    taken = {side_of(prompt) for split, own in given.items() if split != "train" for prompt in _prompts(own)}
-    free = sorted(set(prompts) - taken, key=lambda text: make_key(seed, text))
-    if splits and len(free) <= len(splits):
-        which = "that are not in your other file" if taken else "in all"
+def _check_format(file: ProblemFile, prompts: Sequence[str], answers: Sequence[str], data: DataSettings) -> None:
+    def check(prompt: str, answer: str) -> None:
+        check_prompt(prompt, data)
+        data.numerals.rewritten(answer)
+
+    try:
+        check("\n".join(prompts), "\n".join(answers))
+    except InputError:
+        file.each(lambda index: check(prompts[index], answers[index]))
+
+
+def _check_operands_are_read(file: ProblemFile, prompts: Sequence[str], data: DataSettings) -> None:
+    """Where a problem is bare numbers, and no operation explains its answer, another column of numbers may."""
+    if file.doubtful and not data.prompt_column and all(re.fullmatch("[-0-9.,]+=", prompt) for prompt in prompts):
+        own = [name for name in file.columns.used if name != file.columns.answer]
         raise InputError(
-            f"{path} has only {len(free)} distinct problems {which}, too few to hold some out; give --{splits[0]}_file"
+            f"{file.name}: the answers may depend on {file.doubtful[0]!r}; read it with "
+            f"{flags_for([*own, file.doubtful[0]])}, or leave it out with {flags_for(own)}"
         )
-    size = min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(free))))
-    share_of = {prompt: rank // size for rank, prompt in enumerate(free)}
-    shares = np.array([share_of.get(prompt, len(splits)) for prompt in prompts])
-    held_out = {split: train[shares == index] for index, split in enumerate(splits)}
-    return held_out | {"train": train[shares >= len(splits)]}
 
 
-def _prompts(problems: Problems) -> list[str]:
-    assert problems.prompts is not None
-    return list(problems.prompts)
+def _check_one_answer_each(prompts: Sequence[str], answers: Sequence[str], reading: _Reading) -> None:
+    """The rows are those of all the files, in their order."""
+    answer_to = dict(zip(prompts[::-1], answers[::-1], strict=True))
+    others = [index for index, prompt in enumerate(prompts) if answer_to[prompt] != answers[index]]
+    if not others:
+        return
+    places = [(file, index) for file in reading.files for index in range(len(file.numbers))]
+    second, first = others[0], prompts.index(prompts[others[0]])
+    told = [f"{shortened(answers[row])} ({places[row][0].row(places[row][1])})" for row in (first, second)]
+    unread = ", ".join(map(repr, places[second][0].unread))
+    reading.doubt(
+        f"{shortened(prompts[first])!r} has two answers, {told[0]} and {told[1]}; rows that contradict an earlier one: "
+        f"{len(others):,}"
+        + (f". Not read, unless --prompt_column names it: {shortened(unread, 200)}" if unread else "")
+    )

@@ -30,12 +30,12 @@ def operands_in(text: str, task: Task) -> list[int]:
     listed = re.fullmatch(rf"(?:(?:{re.escape(task.noun)})?\()?\{{\}}(?:[,{SPACE}]\{{\}})*\)?=", form)
     # Beside an operator, a comma may group thousands.
     if without_spaces(task.prompt or "") in (form, usual) or (
-        listed and not task.on_paper and form.count("{}") == task.operand_count
+        listed and task.name not in OPERATIONS and not task.on_paper and form.count("{}") == task.operand_count
     ):
         operands = _NUMBERS.findall(prompt)
     elif (problem := read_problem(text)) and not any(operand.startswith("-") for operand in problem):
         *operands, operation = problem
-        if OPERATIONS[operation].prompt != task.prompt:
+        if task.name != operation and OPERATIONS[operation].prompt != without_spaces(task.prompt or ""):
             asked = OPERATIONS[operation].noun
             raise InputError(f"{shown} is {asked}, but this model learnt {task.noun}, as {task.example}")
     else:

@@ -14,12 +14,14 @@ from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.tokenizer_files import read_tokenizer_json
 from numeral_arith.dataset_builder.problems import Problems, operand_names
+from numeral_arith.dataset_builder.sources.file_tasks import as_written_in
 from numeral_arith.dataset_builder.tasks.references import reference_to
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, without_seen
-from numeral_arith.trainer_scripts.runs.older_runs import gives_stored_answers
+from numeral_arith.trainer_scripts.runs.older_formats import is_older
+from numeral_arith.trainer_scripts.runs.older_runs import gives_stored_answers, reads_files_as_before
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 
@@ -44,7 +46,13 @@ class StoredCorpus:
             data = asked if asked.runs_users_code else data
         lacking = _changed_file(data)
         if data.runs_users_code and task is None:
-            lacking = f"opening a run never imports code, so name your function with --task FILE.py:{own.noun}"
+            lacking = (
+                f"opening a run never imports code, so name your function with --task FILE.py:{own.noun}, "
+                "or pass --trust_code"
+            )
+        is_unsure = not lacking and data.files and is_older(folder.record())
+        if is_unsure and not reads_files_as_before(folder, replace(settings, data=data)):
+            lacking = "its file would be needed, which is now read in another way; train on it again"
         if lacking:
             corpus = _of_stored_rows(folder, own)
         else:
@@ -92,7 +100,9 @@ class StoredCorpus:
 def _the_one_learnt(asked: Task, folder: RunFolder) -> Task:
     """Its file may have been edited, as long as its answers have not."""
     learnt = folder.task()
-    if (asked.name, asked.prompt) != (learnt.name, learnt.prompt):
+    # A file's run writes the task's problems as the file does.
+    has_form = asked.prompt == learnt.prompt or folder.run_settings().data.train_file
+    if asked.name != learnt.name or not has_form:
         raise InputError(
             f"this model learnt {learnt.noun}, as {learnt.example}, and not {asked.noun}, as {asked.example}"
         )
@@ -117,6 +127,8 @@ def _of_stored_rows(folder: RunFolder, task: Task) -> Corpus:
     # The rows of `train` that were scored may be only a part of it.
     tables = {split: table for split, table in (tables | {"train": folder.training_rows()}).items() if table}
     given = {split: _problems_in(table) for split, table in tables.items()}
+    if "train" in given and data.train_file and not data.drops_spaces:
+        task = as_written_in(task, task.prompts(given["train"]))
     stored = folder.numeral_format()
     numerals = replace(data.numerals, symbols=tuple(stored.get("symbols", ())), is_text=stored.get("is_text", False))
     return Corpus(data, task, source_of(data, task, mix, given), numerals, folder.longest())

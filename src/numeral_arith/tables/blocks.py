@@ -18,6 +18,10 @@ _BLOCK_CHARACTERS = 2**24
 _CELL_OVERHEAD = 50
 
 
+class Date(str):
+    """The text of a cell that a spreadsheet holds as a date or a time. Someone may have typed it as 12-3 or 3/4."""
+
+
 @dataclass(frozen=True)
 class Block:
     # Each row's number, as an editor or a spreadsheet shows it.

@@ -30,10 +30,12 @@ def source_name(source: Source) -> str:
     return str(source) if isinstance(source, str | PathLike) else f"the {type(source).__name__}"
 
 
-def read_blocks(source: Source, is_header: IsHeader, sheet: str | None = None) -> Iterator[Block]:
+def read_blocks(
+    source: Source, is_header: IsHeader, sheet: str | None = None, may_lack_header: bool = False
+) -> Iterator[Block]:
     """`is_header` tells the column names from a title. Messages call the table "it", for the caller to name once."""
     if isinstance(source, str | PathLike):
-        return _file_blocks(user_path(source), is_header, sheet)
+        return _file_blocks(user_path(source), is_header, sheet, may_lack_header)
     if isinstance(source, dict):
         raise InputError(f"it holds several tables or columns ({', '.join(map(str, source))}); pass one table")
     if isinstance(source, pa.Table):
@@ -48,7 +50,7 @@ def read_blocks(source: Source, is_header: IsHeader, sheet: str | None = None) -
     raise InputError("it is neither a file's path nor a table")
 
 
-def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator[Block]:
+def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None, may_lack_header: bool) -> Iterator[Block]:
     if not path.is_file():
         raise InputError("it is not a file" if path.exists() else "it does not exist")
     with path.open("rb") as file:
@@ -66,23 +68,25 @@ def _file_blocks(path: Path, is_header: IsHeader, sheet: str | None) -> Iterator
         elif start == b"PK\3\4" and is_zipped_log(file):
             yield from record_blocks(zipped_samples(file))
         elif start == b"PK\3\4":
-            yield from workbook_blocks(file, is_header, sheet)
+            yield from workbook_blocks(file, is_header, sheet, may_lack_header)
         else:
             try:
                 with open_text(file) as text:
-                    yield from _text_blocks(text, path, is_header, sheet)
+                    yield from _text_blocks(text, path, is_header, sheet, may_lack_header)
             except UnicodeError:
                 raise InputError("its encoding changes partway through; save it as UTF-8") from None
 
 
-def _text_blocks(text: TextIO, path: Path, is_header: IsHeader, sheet: str | None) -> Iterator[Block]:
+def _text_blocks(
+    text: TextIO, path: Path, is_header: IsHeader, sheet: str | None, may_lack_header: bool
+) -> Iterator[Block]:
     beginning, opening = text.tell(), "".join(text.read(4096).split())
     text.seek(beginning)
     named_json = opening and path.suffix.lower() in (".json", ".jsonl")
     # A title may start with a bracket too.
     if named_json or opening.startswith(("[{", "[[", "[]", '{"', "{}")):
         return record_blocks(json_records(text, is_header, sheet))
-    return delimited_blocks(text, is_header)
+    return delimited_blocks(text, is_header, may_lack_header)
 
 
 def _frame_records(frame: Any) -> Iterator[dict[str, Any]]:
