@@ -1,1 +1,1 @@
-"""Decimal strings in, numbers out. Nothing here knows of bases, tokens or torch."""
+"""Answers in, numbers out. Nothing here knows of bases, tokens or torch."""

@@ -20,8 +20,8 @@ CITATION = """\
 """
 
 
-class DecimalMetric(evaluate.Metric, ABC):
-    """A metric over integers and decimal strings, in any mix.
+class AnswerMetric(evaluate.Metric, ABC):
+    """A metric over numbers, text, truth values and lists, in any mix.
 
     `evaluate` checks types on the first row alone and stores integers in 64 bits, so every value becomes a string here.
     """
@@ -34,7 +34,7 @@ class DecimalMetric(evaluate.Metric, ABC):
         return evaluate.MetricInfo(
             description=(self.__doc__ or "").split("\n\n")[0],
             citation=CITATION,
-            inputs_description="`predictions` and `references` are lists of integers or decimal strings.",
+            inputs_description="`predictions` and `references` are lists of numbers, text, truth values or lists.",
             features=datasets.Features(predictions=datasets.Value("string"), references=datasets.Value("string")),
         )
 

@@ -1,4 +1,4 @@
-"""The three metrics, row by row, for integers of any length and for text.
+"""The three metrics, row by row, for integers of any length and for any other answer.
 
 Columns are Arrow strings and the common cases are vectorised. Floats serve only where they are accurate to about
 twelve digits; close pairs of long numbers, and numbers too large for a float, go through `decimal`.
@@ -25,27 +25,59 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 KINDS = ("log", "conventional")
+_VALUE = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+))(?:/(0*[1-9][0-9]*))?")
+# 1,234 may be a number, a decimal or a list, and 1E+20 has been rounded.
+_UNCLEAR = re.compile(r"[-+]?[0-9][0-9.]*(?:,[0-9][0-9,.]*|[eE]\+[0-9]+)")
 # Operands are exact, and each result is rounded once, to far more digits than a float keeps.
 _CONTEXT = decimal.Context(prec=34, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 
 
 def as_text(value: Any) -> str | None:
-    """A string, or a whole number of any type, as a string. Anything else, booleans included, is None.
+    """A string, a number, a truth value or a list of those, as a string. Anything else is None.
 
     One gap makes a column of integers floats, so a whole float counts, unless it is large enough to have been rounded.
+
+    >>> [as_text(value) for value in (3.0, 0.25, Fraction(10, 12), True, [2, 2, 3], math.nan)]
+    ['3', '0.25', '5/6', 'True', '2 2 3', None]
     """
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, bool | np.bool_ | Fraction):
+        return str(value)
+    if isinstance(value, numbers.Integral):
+        # `str` refuses integers of over 4,300 digits.
+        return str(decimal.Decimal(int(value)))
     if isinstance(value, float | np.floating) and np.isfinite(value):
         if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
             raise ValueError(f"{value} is a float that may have been rounded; keep such numbers as integers or strings")
-        return str(int(value)) if value == int(value) else None
-    if isinstance(value, decimal.Decimal) and value.is_finite() and value == value.to_integral_value():
-        return f"{value.to_integral_value():f}"
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        # `str` refuses integers of over 4,300 digits.
-        return str(decimal.Decimal(int(value)))
+        return str(int(value)) if value == int(value) else np.format_float_positional(value)
+    if isinstance(value, decimal.Decimal) and value.is_finite():
+        return tidy(f"{value:f}")
+    if isinstance(value, list | tuple | np.ndarray):
+        items = [as_text(item) for item in items_of(value)]
+        return None if None in items else " ".join(map(str, items)) or "[]"
     return None
+
+
+def tidy(text: str) -> str:
+    """One spelling for each answer. A fraction is not reduced, since that may be the task.
+
+    >>> [tidy(text) for text in (" is  odd", "+03.50", "10/12", "TRUE", "[2, 2.0, 3]", "2, 2, 3")]
+    ['is odd', '3.5', '10/12', 'True', '2 2 3', '2 2 3']
+    """
+    words = text.split()
+    if brackets := re.fullmatch(r"\s*\[([^\[\]]+)\]\s*", text):
+        words = [word.strip("'\"") for word in brackets[1].replace(",", " ").split()]
+    elif all(_VALUE.fullmatch(word.removesuffix(",")) for word in words):
+        words = [word.removesuffix(",") for word in words]
+    return " ".join(map(_tidy_word, words))
+
+
+def value_in(text: str | None) -> Fraction | None:
+    """That of an integer, a decimal or a fraction."""
+    match = _VALUE.fullmatch(text or "")
+    # `Fraction` itself refuses text of over 4,300 digits.
+    return Fraction(decimal.Decimal(match[1])) / Fraction(decimal.Decimal(match[2] or 1)) if match else None
 
 
 def items_of(column: Iterable[Any]) -> list[Any]:
@@ -61,7 +93,7 @@ def items_of(column: Iterable[Any]) -> list[Any]:
 def texts_of(values: Iterable[Any]) -> pa.StringArray:
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
-    if isinstance(values, pa.Array) and not (pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)):
+    if isinstance(values, pa.Array) and (pa.types.is_integer(values.type) or pa.types.is_string(values.type)):
         return values.cast(pa.string())
     items = items_of(values)
     try:
@@ -89,37 +121,64 @@ def check_columns(predictions: Any, references: Any) -> None:
         raise ValueError("predictions and references must both be lists, with one value for each row")
 
 
-class Comparison:
-    """Predictions beside their references. No row is dropped: a prediction that is no number is a wrong answer.
+def compare(predictions: Iterable[Any], references: Iterable[Any], as_written: bool = False) -> "Integers | Texts":
+    """Predictions beside their references. No row is dropped: a prediction that is missing is a wrong answer.
 
-    A reference that is not an integer is compared as text, and with `as_written` every one is.
+    Unless every reference is an integer, all are compared as `tidy` spells them, or `as_written`.
     """
+    check_columns(predictions, references)
+    outputs, truths = texts_of(predictions), texts_of(references)
+    if len(outputs) != len(truths):
+        raise ValueError(f"there are {len(outputs)} predictions but {len(truths)} references")
+    if not len(truths):
+        raise ValueError("there are no rows to score")
+    if as_written:
+        return Texts(outputs.to_pylist(), truths.to_pylist())
+    if not (integers := decimals(truths)).null_count:
+        return Integers(decimals(outputs), integers)
+    texts = [tidy(text or "") for text in truths.to_pylist()]
+    for row, text in enumerate(texts):
+        if not text:
+            raise ValueError(f"the reference at index {row} is missing, or is no number, text, truth value or list")
+        if _UNCLEAR.fullmatch(text):
+            raise ValueError(
+                f"the reference at index {row} is {text[:40]!r}; write a number as 1234 or 1.5, and a list as [1, 5]"
+            )
+    return Texts([text and tidy(text) for text in outputs.to_pylist()], texts)
 
-    def __init__(self, predictions: Iterable[Any], references: Iterable[Any], as_written: bool = False) -> None:
-        check_columns(predictions, references)
-        outputs, truths = texts_of(predictions), texts_of(references)
-        if len(outputs) != len(truths):
-            raise ValueError(f"there are {len(outputs)} predictions but {len(truths)} references")
-        if not len(truths):
-            raise ValueError("there are no rows to score")
-        self._outputs, self._truths = decimals(outputs), decimals(truths)
-        is_text = _flags(self._truths.is_null()) | as_written
-        self._text_rows = np.flatnonzero(is_text)
-        self._text_pairs = _text_pairs(outputs, truths, self._text_rows, as_written)
-        # To the arithmetic on integers, those rows are right. Each method then fills in their own values.
-        if self._text_pairs:
-            self._outputs, self._truths = (pc.if_else(is_text, "0", own) for own in (self._outputs, self._truths))
+
+class Texts:
+    """Answers of any kind, a row at a time. The methods are those of `Integers`."""
+
+    def __init__(self, outputs: list[str | None], truths: list[str]) -> None:
+        self._pairs = list(zip(outputs, truths, strict=True))
+        self.equal: Flags = np.array([output == truth for output, truth in self._pairs])
+
+    def edit_similarity(self) -> Floats:
+        return np.array([Levenshtein.normalized_similarity(output or "", truth) for output, truth in self._pairs])
+
+    def relative_error(self, kind: str = "log") -> tuple[Floats, Flags]:
+        """A reference that has no value has no error: NaN."""
+        _check_kind(kind)
+        errors, undefined = zip(*(_error_of_texts(*pair, kind) for pair in self._pairs), strict=True)
+        return np.array(errors, np.float64), np.array(undefined)
+
+
+class Integers:
+    """Two columns of `decimals`, in which a prediction that is no integer is null."""
+
+    def __init__(self, outputs: pa.StringArray, truths: pa.StringArray) -> None:
+        self._outputs, self._truths = outputs, truths
         self.equal: Flags = _flags(pc.equal(self._outputs, self._truths).fill_null(False))
         self._missing = _flags(self._outputs.is_null())
         # Only the rows that hold a wrong number need any arithmetic.
         self._wrong = np.flatnonzero(~self.equal & ~self._missing)
         self._wrong_pairs = self._outputs.take(self._wrong), self._truths.take(self._wrong)
-        self.equal[self._text_rows] = [output == truth for output, truth in self._text_pairs]
 
     def edit_similarity(self) -> Floats:
         """(max(m, n) - Levenshtein) / max(m, n) on decimal characters. No number scores 0.
 
-        >>> Comparison(["350", "999", "", "7"], [35, 1000, 1000, 7]).edit_similarity().round(3).tolist()
+        >>> compare(["350", "999", "", "7"], [35, 1000, 1000, 7]).edit_similarity().round(3).tolist()
         [0.667, 0.0, 0.0, 1.0]
         """
         similarity = self.equal.astype(np.float64)
@@ -127,10 +186,6 @@ class Comparison:
             distances = cpdist(*(texts.to_pylist() for texts in self._wrong_pairs), scorer=Levenshtein.distance)
             longer = np.maximum(*map(_lengths, self._wrong_pairs))
             similarity[self._wrong] = (longer - distances) / longer
-        similarity[self._text_rows] = [
-            0 if output is None else Levenshtein.normalized_similarity(output, truth)
-            for output, truth in self._text_pairs
-        ]
         return similarity
 
     def relative_error(self, kind: str = "log") -> tuple[Floats, Flags]:
@@ -138,14 +193,12 @@ class Comparison:
 
         `log` is abs(log10(output / truth)), undefined for no number, a zero or opposite signs. `conventional` is
         abs(output - truth) / abs(truth), undefined for no number or a truth of zero. Equal values have error 0.
-        A reference that is no number, decimal or fraction has no error: NaN.
 
-        >>> errors, undefined = Comparison(["350", "", "-1000", "0"], [35, 1000, 1000, 0]).relative_error()
+        >>> errors, undefined = compare(["350", "", "-1000", "0"], [35, 1000, 1000, 0]).relative_error()
         >>> errors.tolist(), undefined.tolist()
         ([1.0, 4.0, 4.0, 0.0], [False, True, True, False])
         """
-        if kind not in KINDS:
-            raise ValueError(f"unknown kind {kind!r}; choose {' or '.join(map(repr, KINDS))}")
+        _check_kind(kind)
         outputs, truths = self._wrong_pairs
         output, truth = (texts.cast(pa.float64()).to_numpy() for texts in self._wrong_pairs)
         defined = np.sign(output) * np.sign(truth) > 0 if kind == "log" else truth != 0
@@ -162,8 +215,6 @@ class Comparison:
         errors, undefined = np.zeros(len(self.equal)), self._missing.copy()
         errors[self._wrong], undefined[self._wrong] = values, ~defined
         errors[undefined] = _lengths(pc.ascii_ltrim(self._truths.filter(undefined), "-"))
-        for row, (output_text, truth_text) in zip(self._text_rows, self._text_pairs, strict=True):
-            errors[row], undefined[row] = _error_of_texts(output_text, truth_text, kind)
         return errors, undefined
 
 
@@ -178,31 +229,23 @@ def error_means(errors: Floats, undefined: Flags) -> dict[str, float | None]:
     return {name: float(values.mean()) if len(values) else None for name, values in means.items()}
 
 
-def _text_pairs(
-    outputs: pa.StringArray, truths: pa.StringArray, rows: Any, as_written: bool
-) -> list[tuple[str | None, str]]:
-    pairs = []
-    for row, output, truth in zip(rows, outputs.take(rows).to_pylist(), truths.take(rows).to_pylist(), strict=True):
-        if truth is None or not (as_written or truth.strip()):
-            raise ValueError(f"the reference at index {row} is missing, or is neither a number nor text")
-        pairs.append((output, truth) if as_written else (output and _tidy(output), _tidy(truth)))
-    return pairs
+def _check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise ValueError(f"unknown kind {kind!r}; choose {' or '.join(map(repr, KINDS))}")
 
 
-def _tidy(text: str) -> str:
-    """Spaces count as one, and a decimal's trailing zeros not at all."""
-    text = " ".join(text.split())
-    return text.rstrip("0").removesuffix(".") if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) else text
-
-
-def _value_of(text: str | None) -> Fraction | None:
-    match = re.fullmatch(r"(-?[0-9]+(?:\.[0-9]+)?)(?:/(0*[1-9][0-9]*))?", text or "")
-    # `Fraction` itself refuses text of over 4,300 digits.
-    return Fraction(decimal.Decimal(match[1])) / Fraction(decimal.Decimal(match[2] or 1)) if match else None
+def _tidy_word(word: str) -> str:
+    if word.lower() in ("true", "false"):
+        return word.capitalize()
+    if not (match := _VALUE.fullmatch(word)):
+        return word
+    number = f"{decimal.Decimal(match[1]):f}"
+    number = number.rstrip("0").removesuffix(".") if "." in number else number
+    return ("0" if number == "-0" else number) + (f"/{match[2].lstrip('0')}" if match[2] else "")
 
 
 def _error_of_texts(output_text: str | None, truth_text: str, kind: str) -> tuple[float, bool]:
-    output, truth = _value_of(output_text), _value_of(truth_text)
+    output, truth = value_in(output_text), value_in(truth_text)
     if truth is None or output == truth:
         return math.nan if truth is None else 0.0, False
     if output is None or not truth or (kind == "log" and output * truth <= 0):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from numeral_arith.errors import InputError
-from numeral_arith.metrics.per_row import Comparison, Flags, error_means
+from numeral_arith.metrics.per_row import Flags, compare, error_means
 
 _MOST_LENGTHS = 20
 # For each mean that `summarize` gives, whether more is better.
@@ -27,7 +27,7 @@ def score_rows(
 ) -> pa.Table:
     """Every metric for every row. `exact` replaces equality of value, for a caller that has compared tokens."""
     try:
-        comparison = Comparison(predictions, references, as_written)
+        comparison = compare(predictions, references, as_written)
     except ValueError as error:
         raise InputError(str(error)) from None
     errors, undefined = comparison.relative_error()
@@ -86,7 +86,9 @@ def summarize_groups(scores: pa.Table) -> dict[str, dict[str, Any]]:
 
 
 def score_predictions(predictions: Iterable[Any], references: Iterable[Any]) -> dict[str, Any]:
-    """The mean of every metric over integers or decimal strings, under the same keys as a run's `results.json`.
+    """The mean of every metric, under the same keys as a run's `results.json`.
+
+    Answers are integers, decimals, fractions, truth values, lists or text. Only the first three have an error.
 
     >>> scores = score_predictions(["35", "350"], [35, 35])
     >>> scores["exact_match_accuracy"], scores["relative_error"]

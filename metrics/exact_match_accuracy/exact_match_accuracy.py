@@ -1,11 +1,11 @@
 """The `evaluate` module `exact_match_accuracy`. Its card is README.md."""
 
-from numeral_arith.metrics.evaluate_base import DecimalMetric
-from numeral_arith.metrics.per_row import Comparison
+from numeral_arith.metrics.evaluate_base import AnswerMetric
+from numeral_arith.metrics.per_row import compare
 
 
-class ExactMatchAccuracy(DecimalMetric):
-    """The share of predictions that equal their reference as integers."""
+class ExactMatchAccuracy(AnswerMetric):
+    """The share of predictions that equal their reference."""
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
-        return {"exact_match_accuracy": float(Comparison(predictions, references).equal.mean())}
+        return {"exact_match_accuracy": float(compare(predictions, references).equal.mean())}

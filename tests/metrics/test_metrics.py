@@ -48,6 +48,36 @@ def test_spelling_does_not_matter_and_equal_zeros_are_defined():
     assert (scores["exact_match_accuracy"], scores["relative_error"], scores["undefined_rate"]) == (1, 0, 0)
 
 
+@pytest.mark.parametrize(
+    ("reference", "same", "other", "error"),
+    [
+        (Decimal("3.50"), " 03.5", 35, 1),
+        (0.1, ".10", "a tenth", 2),
+        (Fraction(-5, 6), "-5/6", "-10/12", 0),
+        (True, "true", False, None),
+        ([2, 2, 3], "[2, 2, 3]", "223", None),
+        ("2, 2, 3", np.array([2, 2, 3]), [2, 3, 2], None),
+        ("is odd", "is  odd\n", None, None),
+    ],
+    ids=str,
+)
+def test_any_answer_has_one_spelling_and_an_error_if_it_has_a_value(reference, same, other, error):
+    right, wrong = (score_predictions([prediction], [reference]) for prediction in (same, other))
+    assert (right["exact_match_accuracy"], right["normalized_edit_similarity"]) == (1, 1)
+    assert (wrong["exact_match_accuracy"], wrong["relative_error"]) == (0, error)
+    assert wrong["normalized_edit_similarity"] < 1
+
+
+def test_errors_are_means_over_the_rows_that_have_a_value():
+    scores = score_predictions(["0.4", "4.0", "odd"], [4, 4, "even"])
+    assert (scores["exact_match_accuracy"], scores["relative_error"], scores["undefined_rate"]) == (1 / 3, 0.5, 0)
+
+
+@pytest.mark.parametrize("values", [[True, False], [[1, 2], [3]], [Decimal("1.50"), Decimal(2)], [0.25, 2.0]], ids=str)
+def test_arrow_and_pandas_columns_hold_any_answer(values):
+    assert score_predictions(pa.array(values), pd.Series(values))["exact_match_accuracy"] == 1
+
+
 integers = st.integers(0, 40).flatmap(lambda digits: st.integers(-(10**digits), 10**digits))
 
 
@@ -75,6 +105,8 @@ def test_the_vectorised_metrics_equal_plain_arithmetic(rows):
     [
         ([1, 2], [1], "2 predictions but 1 references"),
         ([1, 2], [1, "1E+20"], "reference at index 1"),
+        ([1, 2], [1, "1,5"], "reference at index 1"),
+        ([1, 2], [0.5, math.nan], "index 1 is missing"),
         ([], [], "no rows"),
         ("12", "12", "must both be lists"),
     ],
