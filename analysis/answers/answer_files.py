@@ -12,6 +12,7 @@ from numeral_arith.analysis.answers.cut_offs import cut_off_rows
 from numeral_arith.analysis.answers.joining import ProblemFile
 from numeral_arith.analysis.answers.marks import are_marks, marks_column
 from numeral_arith.analysis.answers.notes import Notes
+from numeral_arith.analysis.answers.other_answers import TRUTH
 from numeral_arith.analysis.answers.samples import (
     answerers,
     one_sample_a_row,
@@ -21,13 +22,15 @@ from numeral_arith.analysis.answers.samples import (
 )
 from numeral_arith.analysis.answers.selection import OtherRows, Where, where_hint
 from numeral_arith.errors import InputError
-from numeral_arith.tables.blocks import MAX_CELL, Block
+from numeral_arith.metrics.per_row import value_in
+from numeral_arith.tables.blocks import MAX_CELL, Block, Cell
 from numeral_arith.tables.names import leaf
 from numeral_arith.tables.reading import Source, read_blocks
 
 # lm-evaluation-harness logs a choice's log likelihood, and whether it is the greedy one.
 _LIKELIHOOD = re.compile(r"(?:\W*+\d[\d.e+-]*+\W++(?:True|False)\b)++\W*+")
 _OF_THE_PROBLEM = ("reference", "a", "b", "operands", "operation", "problem")
+_COMPARED = ("prediction", "reference")
 _MAY_BE_LISTS = ("operands", "problem", "marks")
 
 
@@ -48,6 +51,10 @@ class Batch:
     def numbers(self) -> Sequence[int]:
         return self.block.numbers
 
+    @property
+    def is_a_runs_own(self) -> bool:
+        return _is_a_runs_own(self.block) and [self.names.get(role) for role in _COMPARED] == ["prediction", "answer"]
+
     def fault(self, role: str, index: int, complaint: str) -> InputError:
         cell = self.cells[role][index]
         shown = cell[:60] + "..." * (len(cell) > 60)
@@ -66,6 +73,7 @@ class AnswerTable:
     sheet: str | None
     where: Where
     problems: Source | None
+    any_answer: bool
 
     def batches(self, notes: Notes) -> Iterator[Batch]:
         """Messages call the table "it", so that the caller can name it once."""
@@ -78,15 +86,30 @@ class AnswerTable:
         names, columns = first.names, self._columns(first)
         identity = [problems.id_column] if problems else problem_identity(first, columns)
         others, whole = OtherRows(columns, names, notes), [columns.get(role, "") for role in _OF_THE_PROBLEM]
+        has_lists = self._has_lists(first, columns, notes)
         blocks = chain([first], blocks)
         del first
         for block, following in pairwise(chain(blocks, [None])):
             assert block is not None
+            block = _with_lists_joined(block, columns) if has_lists else block
             kept = self.where(one_sample_a_row(block, columns["prediction"], whole), names)
             if kept := others.drop(kept, is_last=following is None):
                 yield _batch(kept, columns, identity)
         if problems:
             notes.count(f"Left out for lack of a reply, in {problems.name}", problems.unanswered())
+
+    def _has_lists(self, block: Block, columns: Mapping[str, str], notes: Notes) -> bool:
+        """Whether the references are lists. One of words is more often a choice of spellings, and needs the flag."""
+        cells = block.column(columns["reference"]) if "reference" in columns else ()
+        lists = {row: cell for row, cell in zip(block.numbers, cells, strict=False) if isinstance(cell, list)}
+        if self.any_answer:
+            return bool(lists)
+        if all(len(set(cell)) == 1 for cell in lists.values()):
+            return False
+        if any(value_in(item) is None for cell in lists.values() for item in cell):
+            return False
+        notes.count(f"A list in {columns['reference']!r} is one answer, and no choice of answers", list(lists))
+        return True
 
     def _is_header(self, names: Sequence[str]) -> bool:
         given = {role: name if name in names else without_index(name) for role, name in self.given.items()}
@@ -109,7 +132,8 @@ class AnswerTable:
         label = columns.get("reference", "")
         # Beside operands, the true answers can be had without it, whatever it is called.
         may_be_marks = leaf(label) in ("label", "labels", "result") or (label and "a" in columns)
-        if may_be_marks and "reference" not in self.given and _is_a_mark(block, columns):
+        is_named = "reference" in self.given or _is_a_runs_own(block)
+        if may_be_marks and not is_named and _is_a_mark(block, columns):
             columns = find_columns(block.names, self.given, skipped=[*steps, label]) | {"marks": label}
             try:
                 check_roles(columns, block.names)
@@ -120,15 +144,36 @@ class AnswerTable:
         return columns
 
 
+def _is_a_runs_own(block: Block) -> bool:
+    return {"exact_match", "edit_similarity", "conventional_error"} <= set(block.names)
+
+
+def _with_lists_joined(block: Block, columns: Mapping[str, str]) -> Block:
+    """A prediction's list is one answer too, unless its items are longer texts, which are samples."""
+
+    def column(name: str) -> Sequence[Cell]:
+        if name not in (columns[role] for role in _COMPARED):
+            return block.column(name)
+        is_reference = name == columns["reference"]
+        return [
+            f"[{', '.join(cell)}]"
+            if isinstance(cell, list) and (is_reference or not re.search(r"[\s,]", "".join(cell)))
+            else cell
+            for cell in block.column(name)
+        ]
+
+    return Block(block.numbers, block.names, column)
+
+
 def _is_a_series(block: Block, name: str) -> bool:
     is_named_so = any(any(candidates(role, [name], block.names)) for role in ("a", "b", "operation"))
     return is_named_so and any(isinstance(cell, list) and len(set(cell)) > 1 for cell in block.column(name))
 
 
 def _is_a_mark(block: Block, columns: Mapping[str, str]) -> bool:
-    """Answers of 0 and 1 alone can be true ones too, but then the model mostly writes those."""
+    """Answers of 0 and 1, or of yes and no, can be true ones too, but then the model mostly writes those."""
     predictions = block.column(columns["prediction"])
-    binary = sum(are_marks([cell]) for cell in predictions[:1000])
+    binary = sum(are_marks([cell]) or bool(TRUTH.search(str(cell))) for cell in predictions[:1000])
     return are_marks(block.column(columns["reference"])) and 2 * binary <= len(predictions[:1000])
 
 
@@ -148,7 +193,8 @@ def _batch(block: Block, columns: Mapping[str, str], identity: Sequence[str]) ->
     if identity or len(set(block.numbers)) < len(block):
         keys = [map(str, block.column(name)) for name in (*identity, *answerers(block, columns))]
         problems = list(map(hash, zip(*keys, strict=True) if identity else zip(block.numbers, *keys, strict=True)))
-    cut_off = cut_off_rows(block, columns["prediction"], cells["prediction"])
+    # A run's own predictions had more room than the true answer takes, and `evaluate` counts those as no answer.
+    cut_off = [] if _is_a_runs_own(block) else cut_off_rows(block, columns["prediction"], cells["prediction"])
     batch = Batch(block, columns, cells, problems, bool(identity), cut_off)
     for role, texts in cells.items():
         if max(map(len, texts)) > MAX_CELL:
@@ -164,7 +210,8 @@ def _texts(block: Block, role: str, name: str) -> Sequence[str]:
         return cast(Sequence[str], cells)
     for number, cell in zip(block.numbers, cells, strict=True):
         if isinstance(cell, list) and role not in _MAY_BE_LISTS and len(set(cell)) > 1:
-            raise InputError(f"row {number} has several values in {name!r}; name one of them, as in {name}.0")
+            way_on = ", or pass --any_answer if the list is the answer" if role == "reference" else ""
+            raise InputError(f"row {number} has several values in {name!r}; name one of them, as in {name}.0{way_on}")
     return [cell[0] if isinstance(cell, list) and role not in _MAY_BE_LISTS else _joined(cell) for cell in cells]
 
 

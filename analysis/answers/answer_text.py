@@ -47,17 +47,19 @@ _ONLY_DIGITS = re.compile(r"[\d ,]++")
 _OPERATOR = rf"(?:[+*/x\u00d7\u00b7\u00f7{MINUS}]|\\times|\\cdot|plus|minus|times|multiplied by|divided by)"
 
 _TAGGED = re.compile(r"(?is)<(?:final_)?answer>((?:(?!</?(?:final_)?answer>).)*+)")
-# What is left of a pair of braces, with up to six more pairs inside each other.
-_IN_BRACES = r"(?:[^{}]++|\{" * 6 + r"[^{}]*+" + r"\}?)*+" * 6
-_BOXED = re.compile(rf"\\(?:boxed|fbox|framebox)\s*+\{{({_IN_BRACES})")
+_BOX = r"\\(?:boxed|fbox|framebox)\s*+\{"
+_NO_BRACE = rf"[^{{}}\\]++|(?!{_BOX})\\"
+# A box ends with its brace or at the next box, and may hold braces six deep.
+_BOXED = re.compile(_BOX + "(" + rf"(?:{_NO_BRACE}|\{{" * 6 + rf"(?:{_NO_BRACE})*+" + r"\}?)*+" * 6 + ")")
 # A Markdown heading, such as "#### 2. Add the tens", is no answer.
 _HASHES = re.compile(rf"(?<!#)####[ \t]*+(?=[{MINUS}{CURRENCY}*]{{0,3}}\d)(?!\**+\d++[.)] ++\S)")
 # A pattern that starts with a choice of letters is searched for much faster than one that first looks around.
 _PHRASE = re.compile(
     r"[Aa\u7b54](?:(?i:nswer)(?:(?<!\w.{6})|(?<=(?i:final_).{6}))|(?<=\u7b54)\u6848|(?<=A)(?<!\S.)(?![*_]*+ \w))"
     r"(?:(?P<firm>[*_]*+ (?i:is|would be|should be)|(?<=\u6848)[\u662f\u4e3a])[*_]*+[:\uff1a]?|[*_\"']*+ ?[:=\uff1a])"
-    rf"[*_]*+\s*+(?!1[.)] ){_DRESS}"
+    rf"[*_]*+\s*+(?!1[.)] )(?P<dress>{_DRESS})"
 )
+_REST_OF_SENTENCE = re.compile(r"(?:[^.\n]|\.(?=\w))++")
 _GOES_ON = re.compile(rf"[ \t]*+(?!\*\*){_OPERATOR}[ \t(]*+[{MINUS}]?\d")
 _SENTENCE_GOES_ON = re.compile(r"[^\d\n.,;(!=]*+\d")
 _HEDGED = re.compile(rf"[*$,]*+ or (?:maybe |perhaps )?{_DRESS}[{MINUS}]?\d")
@@ -80,13 +82,14 @@ _TOUCHES = re.compile(r"[*$]*+([^\0-\x7f\s]*+)")
 _STANDS_ALONE = re.compile(
     rf"[*$]*+(?:[ \t]*+(?:[,;(!=]|\.\s|\n(?!\s*+{_OPERATOR}\s*+\d))| (?:is|was|would|because|since)\b)"
 )
-_LIST_ITEM = re.compile(r"1[.)]")
+_LIST_ITEM = re.compile(r"1[.)](?!\d)")
 _CHECK = re.compile(r"[CcVv](?i:heck|erif)")
 _CONNECTIVE = re.compile(
     rf"(?i)(?:[,(]|{_OPERATOR}|\b(?:and|or|of|to|by|from|with|than|not|below|above|step|line|base))\s*+\Z"
 )
 _ONLY_AN_OPERATOR = re.compile(rf"\s*+{_OPERATOR}\s*+")
 _COUNTS_THE_WORKING = re.compile(r" ?(?:%|(?:digit|step|place|line|token|carrie|column)s?\b|carry\b)")
+_POWER = re.compile(r"[\^\u00b2\u00b3\u00b9\u2070-\u207b]")
 _LETTER = re.compile(r"[^\W\d_]")
 # How far before a number the words that introduce it are looked for.
 _LEAD_IN = 32
@@ -110,7 +113,7 @@ class AnswerReader:
 
     def __call__(self, text: str, a: str | None = None, b: str | None = None) -> str | None:
         if self.pattern:
-            text = _picked(self.pattern, text)
+            text = picked(self.pattern, text)
         if bare := _BARE.fullmatch(text):
             return decimal(bare[1] == "-", bare[2], self.reversed_by)
         if self.strict:
@@ -121,7 +124,7 @@ class AnswerReader:
                 return value
             if _SPREADSHEETS_OWN.fullmatch(text):
                 return AMBIGUOUS
-        found = _answer_in(text, (a.lstrip("-"), b.lstrip("-")) if a and b else ())
+        found = number_in(text, (a.lstrip("-"), b.lstrip("-")) if a and b else ())
         return value_of(found, self.reversed_by) if isinstance(found, re.Match) else found
 
 
@@ -137,14 +140,30 @@ def read_reference(text: str) -> str | None:
     return value_of(found) if marked and isinstance(found, re.Match) else None
 
 
-def _picked(pattern: re.Pattern[str], text: str) -> str:
+def marked_text(text: str) -> tuple[str | None, bool]:
+    r"""Rule 2 for an answer of any kind: the mark's text or AMBIGUOUS, and whether the mark says where it ends.
+
+    >>> marked_text(r"So \boxed{is odd}."), marked_text("The answer is odd. It ends in 5."), marked_text("odd")
+    (('is odd', True), ('odd', False), (None, False))
+    """
+    if contents := _enclosed(text):
+        return marked_text(contents[-1]) if _BOXED.search(contents[-1]) else (contents[-1], True)
+    if (last_line := text.strip().rpartition("\n")[2]).startswith("#### "):
+        return last_line.removeprefix("#### "), True
+    for phrase in [*_PHRASE.finditer(text)][::-1]:
+        if sentence := _REST_OF_SENTENCE.match(text, phrase.start("dress")):
+            return AMBIGUOUS if _RETRACTED.search(text, sentence.end()) else sentence[0], False
+    return None, False
+
+
+def picked(pattern: re.Pattern[str], text: str) -> str:
     """A pattern that names a tag or a token sees the text whole."""
     names_a_tag = re.search(r"(?<!\?)(?<!\?P)<", pattern.pattern)
     match = pattern.search(text if names_a_tag else without_tokens(text).strip())
     return next((group for group in match.groups() if group is not None), match[0]) if match else ""
 
 
-def _answer_in(text: str, operands: Collection[str]) -> _Found:
+def number_in(text: str, operands: Collection[str]) -> _Found:
     turn = own_turn(text, operands)
     if turn is None:
         return AMBIGUOUS
@@ -171,7 +190,7 @@ def _is_denied(text: str, number: re.Match[str]) -> bool:
     """Whether the text's last word on a number is a denial."""
     denied = {denial.end() for denial in _DENIES_NEXT.finditer(text)}
     rejected = {denial.start() + 1 for denial in _DENIES_LAST.finditer(text)}
-    mentions = [own for own in NUMBER.finditer(text) if value_of(own) == value_of(number)] if denied or rejected else []
+    mentions = [own for own in NUMBER.finditer(text) if _value(own) == _value(number)] if denied or rejected else []
     return bool(mentions) and (mentions[-1].start() in denied or mentions[-1].end() in rejected)
 
 
@@ -235,15 +254,15 @@ def _enclosed(text: str) -> list[str]:
 def _is_taken_back(text: str, number: re.Match[str]) -> bool:
     retraction = _RETRACTED.search(text, number.end())
     later = list(NUMBER.finditer(text, retraction.end())) if retraction else []
-    return bool(later) and value_of(later[-1]) != value_of(number)
+    return bool(later) and _value(later[-1]) != _value(number)
 
 
 def _last_number(text: str, operands: Collection[str]) -> _Found:
     numbers = [*NUMBER.finditer(text)]
     if len(numbers) < 2:
         return numbers[0] if numbers else None
-    # One that is not whole is no number, whatever stands before it.
-    return AMBIGUOUS if _is_in_doubt(text, numbers, operands) and value_of(numbers[-1]) else numbers[-1]
+    # A power is no number, whatever stands before it.
+    return AMBIGUOUS if _is_in_doubt(text, numbers, operands) and not _POWER.search(numbers[-1][0]) else numbers[-1]
 
 
 def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collection[str]) -> bool:
@@ -268,9 +287,8 @@ def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collecti
     # A sum or product that is left undone is a wrong answer, not a choice of two.
     if _ONLY_AN_OPERATOR.fullmatch(text[: first.start()] + text[first.end() : last.start()] + text[last.end() :]):
         return False
-    answer = value_of(last)
     rivals = [number for number in numbers if _is_rival(number, last, operands)]
-    if not rivals or any(_is_result(number) for number in numbers if value_of(number) == answer):
+    if not rivals or any(_is_result(number) for number in numbers if _value(number) == _value(last)):
         return False
     # "The sum is 35, after 2 steps", "35 or 36"
     follows_a_connective = _CONNECTIVE.search(text, max(0, last.start() - _LEAD_IN), last.start())
@@ -278,12 +296,16 @@ def _is_in_doubt(text: str, numbers: Sequence[re.Match[str]], operands: Collecti
     return bool(follows_a_connective) or not ends_a_sentence or any(map(_is_result, rivals))
 
 
+def _value(number: re.Match[str]) -> str:
+    return value_of(number) or number[0]
+
+
 def _is_rival(number: re.Match[str], last: re.Match[str], operands: Collection[str]) -> bool:
-    return (value_of(number) or number[0]) != value_of(last) and not _is_operand(number, operands)
+    return _value(number) != _value(last) and not _is_operand(number, operands)
 
 
 def _is_operand(number: re.Match[str], operands: Collection[str]) -> bool:
-    return (value_of(number) or number[0]).lstrip("-") in operands
+    return _value(number).lstrip("-") in operands
 
 
 def _is_result(number: re.Match[str]) -> bool:

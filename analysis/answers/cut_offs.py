@@ -14,9 +14,6 @@ _FLAGS = {"true", "1"}
 
 def cut_off_rows(block: Block, prediction: str, texts: Sequence[str]) -> list[int]:
     """Their indices. Where a row has several replies, such as a judge's, the reason nearest to `prediction` counts."""
-    # A run's own predictions had more room than the true answer takes, and `evaluate` counts those as no answer.
-    if "conventional_error" in block.names:
-        return []
     path = set(prediction.split("."))
     nearness = {name: len(path & set(name.split("."))) for name in block.names if key(name).endswith(_NAMES)}
     stopped: set[int] = set()

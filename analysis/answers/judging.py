@@ -1,8 +1,8 @@
 """From a batch of cells to a table of scored rows: the problem, the truth, the model's number and each metric."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -10,12 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from numeral_arith.analysis.answers.answer_files import Batch
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
+from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader
 from numeral_arith.analysis.answers.notes import Notes
+from numeral_arith.analysis.answers.other_answers import kind_of, read_like
+from numeral_arith.analysis.answers.references import ROUNDED, References
+from numeral_arith.analysis.answers.reply_text import first_turn
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.wording import operation_spelt, read_problem
 from numeral_arith.errors import InputError
+from numeral_arith.metrics.per_row import decimals
 from numeral_arith.metrics.summary import score_rows
 from numeral_arith.tables.names import key, leaf
 from numeral_arith.tables.numbers import SCIENTIFIC, is_plain, read_stated
@@ -33,13 +37,18 @@ Column = list[str | None]
 class Judge:
     operation: str | None
     read_answer: AnswerReader
+    references: References
     notes: Notes
     # Whether the user has said which column holds the references.
     trusts_references: bool
 
     def __call__(self, batch: Batch) -> pa.Table:
         """`a`, `b` and `operation` are null where the table does not give them, and for more than two operands."""
-        references = _stated(batch, "reference", read_reference) if "reference" in batch.cells else None
+        if batch.is_a_runs_own and self.read_answer == AnswerReader():
+            return self._as_the_run_did(batch)
+        references: Column | None = [*self.references.read(batch)] if "reference" in batch.cells else None
+        are_whole = references is None or self.references.are_whole
+        batch = batch if are_whole else _with_whole_operands(batch)
         a, b, operations, further = _problems(batch, needed=references is None)
         operations = self._operations(batch, operations, needed=references is None)
         if references is None:
@@ -50,7 +59,50 @@ class Judge:
         for index in further:
             a[index] = b[index] = operations[index] = None
         if "reference" in batch.cells:
-            operations = self._checked(batch, references, a, b, operations)
+            operations = self._checked(batch, references, a, b, operations, self.trusts_references, are_whole)
+        found, cut_off = self._whole_numbers(batch, a, b) if are_whole else self._other_answers(batch, references)
+        self.notes.count(_CUT_OFF, [batch.numbers[index] for index in cut_off])
+        for index in cut_off:
+            found[index] = None
+        predictions = pa.array(found, pa.string())
+        ambiguous = pc.equal(predictions, AMBIGUOUS).fill_null(False)
+        predictions, answers = pc.if_else(ambiguous, None, predictions), pa.array(references, pa.string())
+        read = {"answer": answers, "prediction": predictions, "ambiguous": ambiguous}
+        return _table(batch, (a, b, operations), read, cut_off, score_rows(predictions, answers, None, not are_whole))
+
+    def _as_the_run_did(self, batch: Batch) -> pa.Table:
+        """A run has read its answers already, and has judged them by their tokens or by its task's own check."""
+        answers = pa.array(batch.cells["reference"], pa.string())
+        predictions = pa.array([text or None for text in batch.cells["prediction"]], pa.string())
+        is_text = not all(decimals(texts).equals(texts) for texts in (answers, predictions))
+        scores = score_rows(predictions, answers, None, is_text)
+        # A row whose stored similarity is not ours has been edited since, and its verdict is stale.
+        stored = np.array(batch.block.column("edit_similarity"), np.float64)
+        verdicts = [str(cell).lower() in ("true", "1") for cell in batch.block.column("exact_match")]
+        exact = np.where(np.isclose(stored, scores["edit_similarity"]), verdicts, scores["exact_match"])
+        scores = scores.set_column(0, "exact_match", pa.array(exact))
+        batch = _with_whole_operands(batch)
+        a, b, stated, _ = _problems(batch, needed=False)
+        operations = self._checked(
+            batch, answers.to_pylist(), a, b, self._operations(batch, stated, False), True, False
+        )
+        read = {"answer": answers, "prediction": predictions, "ambiguous": pa.repeat(False, len(answers))}
+        return _table(batch, (a, b, operations), read, [], scores)
+
+    def _other_answers(self, batch: Batch, references: Column) -> tuple[Column, Sequence[int]]:
+        """What each reply gives, and which were cut off."""
+        if self.read_answer.reversed_by:
+            raise InputError("--reversed reads whole numbers only, and its references are not all whole numbers")
+        truths, replies = [text or "" for text in references], batch.cells["prediction"]
+        found = [read_like(*pair, self.read_answer) for pair in zip(truths, replies, strict=True)]
+        # A reply without numbers, too, is complete once the model has gone on to another question.
+        return found, [
+            index
+            for index in batch.cut_off
+            if kind_of(truths[index]) == "number" or replies[index].endswith(first_turn(replies[index]) or "")
+        ]
+
+    def _whole_numbers(self, batch: Batch, a: Column, b: Column) -> tuple[Column, Sequence[int]]:
         read, outputs = self.read_answer, batch.cells["prediction"]
         as_written = not (read.reversed_by or read.pattern)
         found = [
@@ -63,20 +115,7 @@ class Judge:
             if answer is None and SCIENTIFIC.fullmatch(text)
         ]
         self.notes.count("Counted as no number, since a spreadsheet may have rounded it to the form 1E+20", rounded)
-        self.notes.count(_CUT_OFF, [batch.numbers[index] for index in batch.cut_off])
-        for index in batch.cut_off:
-            found[index] = None
-
-        texts = {"a": a, "b": b, "operation": operations, "answer": references, "prediction": found}
-        columns = {name: pa.array(values, pa.string()) for name, values in texts.items()}
-        columns["ambiguous"] = pc.equal(columns["prediction"], AMBIGUOUS).fill_null(False)
-        columns["prediction"] = pc.if_else(columns["ambiguous"], None, columns["prediction"])
-        columns |= {f"{name}_digits": pc.binary_length(pc.ascii_ltrim(columns[name], "-")) for name in ("a", "b")}
-        columns["cut_off"] = pa.array(np.isin(np.arange(len(found)), batch.cut_off))
-        if batch.problems is not None:
-            columns["problem"] = pa.array(batch.problems, pa.int64())
-        scores = score_rows(columns["prediction"], columns["answer"])
-        return pa.table(columns | dict(zip(scores.column_names, scores.columns, strict=True)))
+        return found, batch.cut_off
 
     def _operations(self, batch: Batch, in_problems: Column, needed: bool) -> Column:
         """Each row's operation, from its own column, its problem or the flag, which must all agree."""
@@ -106,11 +145,20 @@ class Judge:
             )
         return operations
 
-    def _checked(self, batch: Batch, references: Column, a: Column, b: Column, operations: Column) -> Column:
+    def _checked(
+        self,
+        batch: Batch,
+        references: Column,
+        a: Column,
+        b: Column,
+        operations: Column,
+        is_trusted: bool,
+        are_sums: bool,
+    ) -> Column:
         """Each row's operation: the stated one, which must give its reference, or else one that does."""
         found: Column = []
         # A prompt such as 12+23 may belong to a modular task, so a user who names the references is believed.
-        is_binding = self.operation or "operation" in batch.cells or not self.trusts_references
+        is_binding = self.operation or "operation" in batch.cells or not is_trusted
         likely, unexplained = list(_EXACTLY), []
         for index, (reference, left, right, stated) in enumerate(zip(references, a, b, operations, strict=True)):
             tried = [] if left is None else [stated] if stated else likely
@@ -123,18 +171,37 @@ class Judge:
                 raise batch.fault(
                     "reference", index, f"is not what its operands give ({truth}), and may have been rounded{way_on}"
                 )
-            if name is None and tried:
+            if name is None and tried and are_sums:
                 unexplained.append(batch.numbers[index])
             if name and name != likely[0]:
                 likely.sort(key=lambda other: other != name)
             found.append(name)
         column = batch.names["reference"]
         complaint = f"{column!r} is no sum, difference or product of the operands"
-        vague = leaf(column) in ("label", "labels") and not self.trusts_references and "operation" not in batch.cells
+        vague = leaf(column) in ("label", "labels") and not is_trusted and "operation" not in batch.cells
         if vague and 2 * len(unexplained) > len(found):
             raise InputError(f"{complaint}; if it does hold the true answers, say so with --reference_column")
         self.notes.count(f"Taken as given, though {complaint}", unexplained)
         return found
+
+
+def _table(
+    batch: Batch, problems: Sequence[Column], read: dict[str, pa.Array], cut_off: Sequence[int], scores: pa.Table
+) -> pa.Table:
+    columns = {name: pa.array(own, pa.string()) for name, own in zip(("a", "b", "operation"), problems, strict=True)}
+    columns |= {f"{name}_digits": pc.binary_length(pc.ascii_ltrim(columns[name], "-")) for name in ("a", "b")}
+    columns["cut_off"] = pa.array(np.isin(np.arange(len(scores)), cut_off))
+    if batch.problems is not None:
+        columns["problem"] = pa.array(batch.problems, pa.int64())
+    return pa.table(columns | read | dict(zip(scores.column_names, scores.columns, strict=True)))
+
+
+def _with_whole_operands(batch: Batch) -> Batch:
+    """Beside answers of any kind, operands only sort the rows by length, and are passed over unless they are whole."""
+    roles = [role for role in batch.cells if role in ("a", "b") or role.startswith("operand ")]
+    if all(all(map(read_stated, batch.cells[role])) for role in roles):
+        return batch
+    return replace(batch, cells={role: cells for role, cells in batch.cells.items() if role not in roles})
 
 
 def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column, dict[int, Column]]:
@@ -153,7 +220,7 @@ def _problems(batch: Batch, needed: bool) -> tuple[Column, Column, Column, dict[
             elif text.strip():
                 raise batch.fault(role, index, "is not plainly a whole number; write it as digits alone")
     if "a" in batch.cells:
-        a, b = (_stated(batch, role, read_stated) for role in ("a", "b"))
+        a, b = (_operands(batch, role) for role in ("a", "b"))
         if not needed or "operation" in batch.cells:
             texts = ()
     for index, text in enumerate(batch.cells.get("operands", ())):
@@ -202,17 +269,15 @@ def _result_of_several(batch: Batch, index: int, operation: str | None, operands
     return str(reduce(_EXACTLY[operation], [int(operand or "") for operand in operands]))
 
 
-def _stated(batch: Batch, role: str, read: Callable[[str], str | None]) -> Column:
-    cells: Sequence[str] = batch.cells[role]
-    values = [text if is_plain(text) else read(text) for text in cells]
+def _operands(batch: Batch, role: str) -> Column:
+    cells = batch.cells[role]
+    values = [text if is_plain(text) else read_stated(text) for text in cells]
     if None in values:
         index = values.index(None)
-        if SCIENTIFIC.fullmatch(cells[index]):
-            raise batch.fault(
-                role, index, "has been rounded, as spreadsheets and floats do; keep that column as text from the start"
-            )
-        marks = ", or mark it as in '#### 35'" * (role == "reference" and len(cells[index].split()) > 2)
-        raise batch.fault(role, index, f"is not plainly a whole number; write it as digits alone{marks}")
+        is_rounded = SCIENTIFIC.fullmatch(cells[index])
+        raise batch.fault(
+            role, index, ROUNDED if is_rounded else "is not plainly a whole number; write it as digits alone"
+        )
     return values
 
 

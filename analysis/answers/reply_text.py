@@ -79,6 +79,14 @@ def own_turn(text: str, operands: Collection[str]) -> str | None:
     return turns[0] if len(turns) == 1 else None
 
 
+def first_turn(text: str) -> str | None:
+    """`own_turn` for answers that need no number: what stands before the first question, or else the only turn."""
+    opening, *turns = _QUESTION.split(text)
+    if opening.strip() or not turns:
+        return opening
+    return turns[0] if len(turns) == 1 else None
+
+
 def goes_past_its_turn(text: str) -> bool:
     """Whether a model finished its reply and went on to another question, as one that only continues text does."""
     text = without_tokens(text)

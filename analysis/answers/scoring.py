@@ -19,6 +19,7 @@ from numeral_arith.analysis.answers.examples import Examples, shown
 from numeral_arith.analysis.answers.judging import Judge
 from numeral_arith.analysis.answers.marks import MarkTally
 from numeral_arith.analysis.answers.notes import Notes, rows_named
+from numeral_arith.analysis.answers.references import References
 from numeral_arith.analysis.answers.selection import Conditions, Where
 from numeral_arith.analysis.answers.tally import Tally
 from numeral_arith.analysis.extrapolation import TrainedRange
@@ -45,6 +46,7 @@ def score(
     group_by: str | None = None,
     reversed: bool = False,
     strict: bool = False,
+    any_answer: bool = False,
     trained_digits: int | None = None,
     base: int = 10,
     prediction_column: str | None = None,
@@ -63,7 +65,8 @@ def score(
     Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
     `intervals`, `cells`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`. `where` is like
     `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reversed` and
-    `trained_digits`. With `output_dir`, it also writes a page.
+    `trained_digits`. `any_answer` takes references that might be damaged whole numbers as they stand.
+    With `output_dir`, it also writes a page.
 
     >>> answers = [{"a": 12, "b": 23, "response": "It is 35."}, {"a": 5, "b": 7, "response": "13"}]
     >>> scores = score(answers, operation="add")
@@ -74,7 +77,9 @@ def score(
         raise InputError(f"trained_digits must be above 0, not {trained_digits}")
     token_digits = NumeralFormat(base).token_digits
     reader = AnswerReader(strict, token_digits if reversed else 0, _compiled(answer_regex))
-    judge = Judge(operation and operation_named(operation), reader, Notes(), bool(reference_column))
+    notes = Notes()
+    references = References(any_answer, notes)
+    judge = Judge(operation and operation_named(operation), reader, references, notes, bool(reference_column))
     trained = TrainedRange(trained_digits, token_digits) if trained_digits else None
     named = {
         "prediction": prediction_column,
@@ -84,7 +89,8 @@ def score(
         "problem": problem_column,
         "group": group_by,
     }
-    answers = AnswerTable(file, {role: name for role, name in named.items() if name}, sheet, Where(where), problems)
+    given = {role: name for role, name in named.items() if name}
+    answers = AnswerTable(file, given, sheet, Where(where), problems, any_answer)
     try:
         scores = _score(answers, judge, trained)
     except InputError as error:

@@ -18,7 +18,8 @@ from numeral_arith.dataset_builder.tasks.columns import product_columns, running
 MAX_ANALYSED_DIGITS = 40
 OUTCOMES = ("right", "wrong", "ambiguous", "no_number", "cut_off")
 _Z = 1.959964
-_SUMMED = ("exact_match", "edit_similarity", "log_error", "undefined", "conventional_error")
+_ERRORS = ("log_error", "conventional_error")
+_SUMMED = ("exact_match", "edit_similarity", "undefined", *_ERRORS)
 
 
 def wilson(right: float, rows: float) -> list[float]:
@@ -44,6 +45,7 @@ class Tally:
         self._carries: dict[tuple[int, ...], Counter[str]] = defaultdict(Counter)
         # For each place: the references that reach it, and the predictions that have it right.
         self._places = np.zeros((2, 2 * MAX_ANALYSED_DIGITS), np.int64)
+        self._has_places = True
         self._patterns = PatternTally()
         self._outcomes = np.zeros(len(OUTCOMES), np.int64)
         self._samples = SampleTally()
@@ -56,6 +58,9 @@ class Tally:
             return
         self._samples.add(table, scattered)
         values: dict[str, Any] = {name: table[name].to_numpy().astype(np.float64) for name in _SUMMED}
+        # A reference without a value has no error, and is in no mean of errors.
+        values["valued_rows"] = 1.0 - np.isnan(values["log_error"])
+        values |= {name: np.where(values["valued_rows"], values[name], 0) for name in _ERRORS}
         values |= {f"{name}_squared": values[name] ** 2 for name in ("edit_similarity", "log_error")}
         values |= {"defined_error": values["log_error"] * (1 - values["undefined"]), "rows": np.ones(len(table))}
         with np.errstate(over="ignore"):
@@ -67,12 +72,19 @@ class Tally:
             for row in keyed.group_by(keys).aggregate([(name, "sum") for name in values]).to_pylist():
                 if row[keys[0]] is not None:
                     totals[tuple(row[key] for key in keys)].update({name: row[f"{name}_sum"] for name in values})
-        truths = pc.ascii_ltrim(table["answer"], "-")
-        width = min(pc.max(pc.binary_length(truths)).as_py(), self._places.shape[1])
-        truth, output = (_digits(texts, width, "/") for texts in (truths, pc.ascii_ltrim(table["prediction"], "-")))
-        self._places[:, :width] += [(truth >= 0).sum(axis=0), ((truth >= 0) & (truth == output)).sum(axis=0)]
+        self._add_places(*(pc.ascii_ltrim(table[name], "-") for name in ("answer", "prediction")))
         if "pattern" in table.column_names:
             self._patterns.add(table)
+
+    def _add_places(self, truths: pa.ChunkedArray, outputs: pa.ChunkedArray) -> None:
+        """Only whole numbers have places, and a curve of some rows alone would mislead."""
+        self._has_places &= pc.all(pc.ascii_is_decimal(truths)).as_py()
+        if not self._has_places:
+            return
+        width = min(pc.max(pc.binary_length(truths)).as_py(), self._places.shape[1])
+        outputs = pc.if_else(pc.ascii_is_decimal(outputs), outputs, None)
+        truth, output = (_digits(texts, width, "/") for texts in (truths, outputs))
+        self._places[:, :width] += [(truth >= 0).sum(axis=0), ((truth >= 0) & (truth == output)).sum(axis=0)]
 
     def summary(self) -> dict[str, Any]:
         sums, samples = self._sums, self._samples.summary()
@@ -84,14 +96,14 @@ class Tally:
             "samples": samples,
             "intervals": {
                 "exact_match_accuracy": wilson(float(weight * right), float(weight * rows)) if rows else None,
-                "normalized_edit_similarity": _normal(sums, "edit_similarity", 1, weight),
-                "relative_error": _normal(sums, "log_error", math.inf, weight),
+                "normalized_edit_similarity": _normal(sums, "edit_similarity", rows, 1, weight),
+                "relative_error": _normal(sums, "log_error", sums["valued_rows"], math.inf, weight),
             },
             "cells": [{"a_digits": a, "b_digits": b} | _means(own) for (a, b), own in sorted(self._cells.items())],
             "places": [
                 {"place": place} | _share(right, rows, weight)
                 for place, (rows, right) in enumerate(self._places.T)
-                if rows
+                if rows and self._has_places
             ],
             "carries": [
                 {"carries": count} | _share(own["exact_match"], own["rows"], weight)
@@ -107,14 +119,15 @@ def _means(sums: Counter[str]) -> dict[str, Any]:
     def mean(name: str, rows: float = sums["rows"]) -> float | None:
         return float(sums[name] / rows) if rows and math.isfinite(sums[name]) else None
 
+    valued = sums["valued_rows"]
     return {
         "rows": int(sums["rows"]),
         "exact_match_accuracy": mean("exact_match"),
         "normalized_edit_similarity": mean("edit_similarity"),
-        "relative_error": mean("log_error"),
-        "relative_error_defined": mean("defined_error", sums["rows"] - sums["undefined"]),
-        "undefined_rate": mean("undefined"),
-        "conventional_relative_error": mean("conventional_error"),
+        "relative_error": mean("log_error", valued),
+        "relative_error_defined": mean("defined_error", valued - sums["undefined"]),
+        "undefined_rate": mean("undefined", valued),
+        "conventional_relative_error": mean("conventional_error", valued),
     }
 
 
@@ -123,8 +136,7 @@ def _share(right: float, rows: float, weight: float) -> dict[str, Any]:
     return {"rows": int(rows), "accuracy": float(right / rows), "low": low, "high": high}
 
 
-def _normal(sums: Counter[str], name: str, top: float, weight: float) -> list[float] | None:
-    rows = sums["rows"]
+def _normal(sums: Counter[str], name: str, rows: float, top: float, weight: float) -> list[float] | None:
     if round(weight * rows) < 2:
         return None
     mean = sums[name] / rows

@@ -37,7 +37,9 @@ def score_figures(scores: Mapping[str, Any]) -> dict[str, tuple[Figure, list[dic
     drawn = dict(list(groups.items())[:_DRAWN_GROUPS])
     lengths = [{cell[name] for cell in scores["cells"]} for name in ("a_digits", "b_digits")]
     has_grids = all(own["cells"] for own in drawn.values()) and max(map(len, lengths)) <= _DRAWN_LENGTHS
-    figures = {"comparison": _comparison(groups), "places-and-carries": _curves(drawn)}
+    figures = {"comparison": _comparison(groups)}
+    if any(own["places"] or own["carries"] for own in drawn.values()):
+        figures["places-and-carries"] = _curves(drawn)
     return figures | ({"lengths": _lengths(drawn)} if has_grids else {})
 
 
@@ -69,19 +71,22 @@ def _label(text: str) -> str:
 
 
 def _comparison(groups: Groups) -> tuple[Figure, list[dict[str, Any]]]:
+    metrics = {name: title for name, title in METRICS.items() if any(own[name] is not None for own in groups.values())}
     rows = [
         {"group": label, "metric": metric, "rows": own["rows"], "mean": own[metric]}
         | dict(zip(("low", "high"), own["intervals"][metric] or [own[metric]] * 2, strict=True))
-        for metric in METRICS
+        for metric in metrics
         for label, own in groups.items()
     ]
-    bars = [
+    bars: list[dict[str, Any]] = [
         {"place": place, "colour": OTHER_COLOURS[place] if place < _DRAWN_GROUPS else "#BBBBBB"}
         | {row["metric"]: (row["mean"], row["low"], row["high"]) for row in rows[place :: len(groups)]}
         for place in range(len(groups))
     ]
-    figure, axes = panels(1, len(METRICS), 3.6, 0.9 + 0.4 * len(groups), sharey=True)
-    score_bars(axes[0], METRICS, bars)
+    figure, axes = panels(1, len(metrics), 3.6, 0.9 + 0.4 * len(groups), sharey=True)
+    for axis, (metric, title) in zip(axes[0], metrics.items(), strict=True):
+        score_bars([axis], {metric: title}, [bar for bar in bars if bar[metric][0] is not None])
+    axes[0, 0].set_ylim(len(groups) - 0.4, -0.6)
     axes[0, 0].set_yticks(range(len(groups)), map(_label, groups), parse_math=False)
     return finished(figure, f"{_answers(groups)} A bar is their mean, and its line a 95 % interval."), rows
 

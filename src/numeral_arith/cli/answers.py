@@ -22,7 +22,10 @@ def score(
     operation: Annotated[str | None, Option(help="add, sub or mul, if the file has operands and does not say.")] = None,
     group_by: Annotated[str | None, option("group_by", "Compare the values of this column.")] = None,
     backwards: Annotated[bool, Option("--reversed", help="The answers are written units first.")] = False,
-    strict: Annotated[bool, Option("--strict", help="Take bare integers only; any other text is no number.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Take bare answers only, with no words around them.")] = False,
+    any_answer: Annotated[
+        bool, option("any_answer", "Take references such as 1.234 or '5 apples' as they stand, and refuse none.")
+    ] = False,
     trained_digits: Annotated[
         int | None, option("trained_digits", "The longest operand in training, for patterns.")
     ] = None,
@@ -51,7 +54,8 @@ def score(
     """Score any model's saved answers.
 
     Thoughts and special tokens are dropped. The answer is then a marked one, such as \\boxed{35} or "the answer is 35",
-    or else the last number. Where that is in doubt, the row is counted and shown as ambiguous.
+    or else the last number. Where that is in doubt, the row is counted and shown as ambiguous. References may be
+    whole numbers, decimals, fractions, truth values, lists or text.
     """
     scores = numeral_arith.score(
         file,
@@ -59,6 +63,7 @@ def score(
         group_by=group_by,
         reversed=backwards,
         strict=strict,
+        any_answer=any_answer,
         trained_digits=trained_digits,
         base=base,
         prediction_column=prediction_column,
@@ -145,8 +150,8 @@ def print_details(scores: Mapping[str, Any]) -> None:
     """What `score` returns: the metrics and the breakdowns of each group."""
 
     def with_interval(own: Mapping[str, Any], metric: str, form: str) -> str:
-        if not own["rows"]:
-            return "?"
+        if own[metric] is None:
+            return "-"
         interval = own["intervals"][metric]
         return form.format(own[metric]) + (f" ({form}-{form})".format(*interval) if interval else "")
 

@@ -227,10 +227,10 @@ def test_the_wording_of_probe_is_enough_to_score_from(score, operation, field):
 
 
 def test_an_odd_row_comes_with_a_way_on(score):
-    text = "kind,n,reference,prediction\nwhole,1,15,15\nwhole,2.0,8,9\ndecimal,3,0.5,0.5\n"
+    text = "kind,n,reference,prediction\nwhole,1,15,15\nwhole,2.0,8,9\ndecimal,3,1.125,1.125\n"
     with pytest.raises(InputError, match=r"row 4.*--where kind=whole"):
         score(text)
-    for where in ("kind=whole", "Kind = WHOLE", ["n=1", "n=2"], "reference!=0.5", {"n": [1, 2]}):
+    for where in ("kind=whole", "Kind = WHOLE", ["n=1", "n=2"], "reference!=1.125", {"n": [1, 2]}):
         assert counts(score(text, where=where)) == (1, 2)
     for where, cause in (("kind=int", "kind has 'whole', 'decimal'"), ("knid=1", "did you mean 'kind'"), ("x", "=")):
         with pytest.raises(InputError, match=cause):

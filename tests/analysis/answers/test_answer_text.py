@@ -223,7 +223,7 @@ def test_a_pattern_picks_the_answer(pattern, answer):
 
 @pytest.mark.parametrize(
     "piece",
-    ["\\boxed{", "<answer>", "answer is 1+1 ", "<think>", "Q: 1 ", "not ", "is - 1 = 1 ", "1 is ", "<|", "- ", " "],
+    ["\\boxed{1", "<answer>", "answer is 1+1 ", "<think>", "Q: 1 ", "not ", "is - 1 = 1 ", "1 is ", "<|", "- ", " "],
 )
 def test_a_long_text_is_read_in_one_go(piece):
     """Were any pattern quadratic, this would not end."""

@@ -139,7 +139,7 @@ def test_a_damaged_file_is_scored_or_refused_but_never_crashes(scored, form, pla
         ("", "no rows"),
         ('{"pred": 1, "answer": 1}\n{"pred": 1,, }', "line 2 is not valid JSON"),
         ('[{"pred": 1, "answer": 1}', "not valid JSON"),
-        ('[{"pred": 1, "answer": [1, 2]}]', "several values"),
+        ('[{"pred": 1, "answer": ["1", "one"]}]', "several values"),
         ('{"x":' * 40 + "1" + "}" * 40, "nested more than 32"),
         ("[" * 100_000, "nested more than 32"),
         (f"pred,answer\n{'x' * 1_000_001},1\n", "over 1,000,000 characters"),
