@@ -11,7 +11,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from numeral_arith.analysis.answers.scoring import score, showing_scores
-from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, digest, file_rows
+from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, digest, file_rows, is_whole
 from numeral_arith.analysis.results import DictResult
 from numeral_arith.dataset_builder.digits import INT64_DIGITS
 from numeral_arith.dataset_builder.tasks.wording import operation_named
@@ -102,7 +102,8 @@ def probe(
                 write_json(folder / _SETTINGS, {"format_version": 1, "model": name, "settings": settings})
                 write_bytes(folder / _ANSWERS, table_bytes(done, folder / _ANSWERS))
                 bar.update(len(batch))
-    scores = score(folder / _ANSWERS, group_by="scenario", reference_column="reference")
+    any_answer = not all(is_whole(row["reference"]) for row in rows)
+    scores = score(folder / _ANSWERS, group_by="scenario", reference_column="reference", any_answer=any_answer)
     scores["cut_off_rate"] = scores["outcomes"]["cut_off"] / len(done)
     write_json(folder / "tokenizer_numbers.json", tokens)
     page = write_score_page(scores, f"{name}: {topic}, {shots}-shot", folder / "report", tokens)

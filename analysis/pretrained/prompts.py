@@ -6,7 +6,9 @@ gives no templates, so these are our analogue. Problems come from the length gri
 
 import hashlib
 import json
+import logging
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -28,8 +30,11 @@ from numeral_arith.dataset_builder.tasks.wording import QUESTIONS, read_problem
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.tables.numbers import read_stated
 
+logger = logging.getLogger(__name__)
+
 SCENARIOS = tuple(QUESTIONS)
 _INSTRUCTION = "Reply with the number only."
+_TEXT_INSTRUCTION = "Reply with the answer only."
 _MAX_SHOTS = 32
 _MOST_LENGTHS = 10
 # That of our datasets. Another would deal some of their training problems to `test`.
@@ -88,21 +93,27 @@ class Questions:
 def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
     """A file's problems as they are written. Its first rows are the worked examples, and are not asked."""
     file, task = read_problem_file(path), OPERATIONS[operation]
+    logger.info("%s", file.summary())
+    for remark in file.remarks:
+        logger.warning("%s", remark)
+    if file.doubtful and not file.answers:
+        raise InputError(f"{path} has no column `answer`, and {file.doubtful[0]!r} may be one; rename it")
 
     def turn(index: int) -> tuple[str, str, dict[str, str]]:
         if file.prompts:
             question, problem = file.prompts[index], read_problem(file.prompts[index])
-        elif len(operands := file.operands[index]) == 2:
+        elif len(operands := file.operands[index]) == 2 and all(map(is_whole, operands)):
             question, problem = (
                 QUESTIONS["direct"][operation].format(a=operands[0], b=operands[1]),
                 (operands[0], operands[1], operation),
             )
         else:
-            raise InputError(f"it has {len(operands)} operands; write the question out in a column `prompt`")
+            raise InputError("its operands are not two whole numbers; write the question out in a column `prompt`")
         solved = problem and OPERATIONS[problem[2]].answer([int(problem[0]), int(problem[1])])
-        answer = read_stated(file.answers[index]) if file.answers else solved
+        answer = file.answers[index] if file.answers else solved
         if answer is None:
             raise InputError("there is no column `answer` or `completion`")
+        answer = read_stated(answer) or answer if is_whole(answer) else answer
         if file.operands and answer != solved:
             raise InputError(
                 f"its answer is not what {task.noun} gives; name the --operation, or add a column `prompt`"
@@ -114,26 +125,31 @@ def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
     if len(turns) <= shots:
         raise InputError(f"{path} has {len(turns)} rows, and --shots would take them all")
     examples, described = [own[:2] for own in turns[:shots]], all(known for _, _, known in turns)
+    instruction = _INSTRUCTION if all(is_whole(answer) for _, answer, _ in turns) else _TEXT_INSTRUCTION
     return [
         {"scenario": "file"}
         | (known if described else {})
         | {"reference": answer}
-        | _asking([*examples, (question, answer)])
+        | _asking([*examples, (question, answer)], instruction)
         for question, answer, known in turns[shots:]
     ]
+
+
+def is_whole(text: str) -> bool:
+    return bool(re.fullmatch("-?[0-9]+", text))
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _asking(turns: Sequence[tuple[str, str]]) -> dict[str, Any]:
+def _asking(turns: Sequence[tuple[str, str]], instruction: str = _INSTRUCTION) -> dict[str, Any]:
     """Questions with their answers, of which the last is left for the model to give."""
     lines = [f"Q: {question}\nA: {answer}" for question, answer in turns[:-1]]
     messages = [
         {"role": role, "content": content}
         for question, answer in turns
-        for role, content in (("user", f"{question} {_INSTRUCTION}"), ("assistant", answer))
+        for role, content in (("user", f"{question} {instruction}"), ("assistant", answer))
     ]
     return {"prompt": "\n".join([*lines, f"Q: {turns[-1][0]}\nA:"]), "messages": messages[:-1]}
 

@@ -225,3 +225,13 @@ def test_an_unknown_device_is_refused(cli):
     character_model("model")
     code, _, errors = cli("probe", "model", "--device", "abacus")
     assert code == 2 and "unknown device" in errors
+
+
+def test_a_files_answers_may_be_of_any_kind(tmp_path, monkeypatch, no_figures):
+    character_model(tmp_path / "model")
+    (tmp_path / "own.csv").write_text("prompt,answer\nFactor 12,2 2 3\nReduce 10/12,5/6\nIs 7 odd?,True\n")
+    replies = [{"prediction": text, "cut_off": False} for text in ("223", "It is 5/6.", "Yes.")]
+    monkeypatch.setattr(LanguageModel, "answer", lambda self, rows: replies)
+    found = numeral_arith.probe(tmp_path / "model", test_file=tmp_path / "own.csv", output_dir=tmp_path / "out")
+    assert [row["reference"] for row in lines(tmp_path / "out/answers.jsonl")] == ["2 2 3", "5/6", "True"]
+    assert (found["scores"]["outcomes"]["right"], found["scores"]["outcomes"]["wrong"]) == (2, 1)
