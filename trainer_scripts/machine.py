@@ -20,7 +20,7 @@ _WORK_OF_A_THREAD = 2**23
 
 
 def device_named(name: str | None) -> torch.device:
-    """`cpu`, `cuda`, `cuda:N` or `mps`. None is CUDA if there is one. A Mac's GPU is untested, so it must be asked for."""
+    """`cpu`, `cuda`, `cuda:N` or `mps`. None is CUDA if there is one. A Mac's GPU is untested, and so no default."""
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
     present = ["cuda", *present] if present else []
     present += ["cpu", "mps"] if torch.backends.mps.is_available() else ["cpu"]

@@ -48,7 +48,7 @@ def test_several_ranks_cannot_have_one_card(monkeypatch):
 
 
 @pytest.mark.parametrize(("settings", "device"), [({"device": "mps"}, "mps"), ({}, "cpu"), ({"use_cpu": True}, "cpu")])
-def test_a_mac_trains_on_its_gpu_unless_told_otherwise(monkeypatch, settings, device):
+def test_a_mac_trains_on_its_gpu_when_asked(monkeypatch, settings, device):
     pretend(monkeypatch, mps=True)
     monkeypatch.setattr("transformers.training_args.is_torch_mps_available", lambda: True)
     assert str(training_arguments(resolve(settings)).device) == device
