@@ -40,7 +40,7 @@ class DataSettings:
     nomirror: bool | Literal["auto"] = setting(
         False, "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
     )
-    train_file: str | None = setting(None, "Your problems: columns prompt and completion, or a, b, ... and answer.")
+    train_file: str | None = setting(None, "Your problems: a table with answers, chats, or lines like 12+23=35.")
     validation_file: str | None = setting(None, "The same, for the validation split.")
     test_file: str | None = setting(
         None, "The same, for the test split. Default with --train_file: a tenth of its rows."

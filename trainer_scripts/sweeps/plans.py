@@ -112,6 +112,7 @@ def job_for(study: Study, root: Path, overrides: Mapping[str, Any], point: Point
     folder = root / f"{settings.data.name}-{fingerprint(identity(settings))}"
     if not folder.exists() and (older := older_runs.found_below(root, settings)):
         folder = older.path
+        settings = replace(settings, data=replace(settings.data, drops_spaces=older.run_settings().data.drops_spaces))
     return Job(point.labels, settings.with_training(output_dir=str(folder)), point.wants_fsdp)
 
 
