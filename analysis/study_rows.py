@@ -16,7 +16,9 @@ from numeral_arith.trainer_scripts.sweeps.studies import Study
 _EXTRA_ROWS = 5000
 
 
-def study_row(study: Study, folder: RunFolder, task: str | None, device: str | None = None) -> dict[str, Any]:
+def study_row(
+    study: Study, folder: RunFolder, task: str | None, device: str | None = None, code: str | None = None
+) -> dict[str, Any]:
     """The first scored split's metrics under their own names, and those of other splits and test sets with a prefix."""
     results = folder.results()
     split, others = folder.run_settings().evaluation.splits[0], dict(results["metrics"])
@@ -43,7 +45,7 @@ def study_row(study: Study, folder: RunFolder, task: str | None, device: str | N
     if not (study.by_place or study.also_test_on):
         return row
 
-    saved, limit = SavedModel.open(folder.path, task, device=device), min(scores["rows"], _EXTRA_ROWS)
+    saved, limit = SavedModel.open(folder.path, task, device=device, code=code), min(scores["rows"], _EXTRA_ROWS)
     for name, changes in study.also_test_on.items():
         corpus = saved.corpus_like(saved.corpus.config.with_changes(**changes))
         problems = corpus.problems(split, limit)

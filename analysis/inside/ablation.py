@@ -1,7 +1,8 @@
 """Knock out one attention head at a time, and see which subtasks suffer. Each head costs two passes over the rows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from itertools import product
 from typing import Any
 
@@ -20,30 +21,44 @@ _SMALLEST_DROP = 0.02
 
 
 @contextmanager
-def ablated(model: PreTrainedModel, layer: int, head: int, replacement: Tensor | None = None) -> Iterator[None]:
-    """Replace a head's output with zeros, or with its part of `replacement`, which has a row for each position."""
+def _on_heads(model: PreTrainedModel, layer: int, change: Callable[[Tensor, int], Tensor | None]) -> Iterator[None]:
+    """`change` gets a block's heads, and how often the block has run in this pass: a user's model may loop."""
+    visits: list[None] = []
 
-    def replace(_: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
-        heads = inputs[0].unflatten(-1, (model.config.num_attention_heads, -1)).clone()
-        heads[:, :, head] = 0 if replacement is None else replacement.view(heads.shape[1:])[:, head]
-        return (heads.flatten(-2),)
+    def visit(_: nn.Module, inputs: tuple[Tensor]) -> Tensor | None:
+        visits.append(None)
+        return change(inputs[0], len(visits) - 1)
 
-    with attention_output(model, layer).register_forward_pre_hook(replace):
+    with (
+        model.register_forward_pre_hook(lambda *_: visits.clear()),
+        attention_output(model, layer).register_forward_pre_hook(visit),
+    ):
         yield
 
 
+def ablated(
+    model: PreTrainedModel, layer: int, head: int, replacement: Tensor | None = None
+) -> AbstractContextManager[None]:
+    """Replace a head's output with zeros, or with its part of `replacement`, which has a row for each position."""
+
+    def replace(states: Tensor, visit: int) -> Tensor:
+        heads = states.unflatten(-1, (model.config.num_attention_heads, -1)).clone()
+        heads[:, :, head] = 0 if replacement is None else replacement.view(-1, *heads.shape[1:])[visit, :, head]
+        return heads.flatten(-2)
+
+    return _on_heads(model, layer, replace)
+
+
 def _mean_outputs(model: PreTrainedModel, layer: int, rows: Rows) -> Tensor:
-    totals: list[Tensor] = []
-    counts: list[int] = []
-
-    def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
-        totals.append(inputs[0].sum(dim=0))
-        counts.append(len(inputs[0]))
-
-    with attention_output(model, layer).register_forward_pre_hook(record):
+    """For each time that the block runs."""
+    totals: dict[int, list[tuple[Tensor, int]]] = defaultdict(list)
+    with _on_heads(model, layer, lambda states, visit: totals[visit].append((states.sum(dim=0), len(states)))):
         teacher_forced(model, rows)
     # A batch that ran out of memory is done again in halves, so the hook may have seen some rows twice.
-    return torch.stack(totals).sum(dim=0) / sum(counts)
+    means = [
+        torch.stack([total for total, _ in own]).sum(dim=0) / sum(count for _, count in own) for own in totals.values()
+    ]
+    return torch.stack(means)
 
 
 def ablation_table(model: PreTrainedModel, labels: AnswerLabels) -> list[dict[str, Any]]:

@@ -31,7 +31,7 @@ from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.dissection_page import MARKER, AttentionView, Findings, write_dissection
 from numeral_arith.analysis.results import Dissection
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.own_data import typed_problems
+from numeral_arith.dataset_builder.familiar import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
@@ -57,13 +57,14 @@ def dissect(
     max_eval_samples: int = 2000,
     task: TaskName | None = None,
     device: str | None = None,
+    trust_code: bool = False,
 ) -> Dissection:
     """Write attention maps, head ablations and accuracy by subtask as one page, with CSV files. Return the page.
 
     `problems`, such as `47134*9`, are the examples whose attention the page shows. The output goes to `output_dir`, by
     default `runs/dissect/NAME`; the run folder is not changed. The result has the weights in `attention`, and each CSV
     file, such as `ablations`, in `tables`. A run of your own task uses the rows that it stored, unless you give `task`.
-    `device` is PyTorch's name for where the model runs.
+    `device` is PyTorch's name for where the model runs, and `trust_code` lets it import the code that the run names.
 
     >>> inside = dissect("results/add-long", ["12+99"], max_eval_samples=100)
     >>> inside.attention["12 + 99 = 111"].shape, inside.tables["ablations"]["head"].max().item()
@@ -74,7 +75,7 @@ def dissect(
     name = user_path(model).resolve().name
     target = user_path(output_dir or Path("runs/dissect") / name)
     check_ours(target, MARKER)
-    saved = SavedModel.open(model, task, attention="eager", device=device)
+    saved = SavedModel.open(model, task, attention="eager", device=device, trust_code=trust_code)
     corpus, network = saved.corpus, saved.model
     if corpus.lacks_steps:
         raise InputError(f"dissect needs the true steps, and {saved.stored.lacking}")

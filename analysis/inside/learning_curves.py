@@ -8,16 +8,16 @@ from typing import Any
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
-from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 
 _ROWS = 1024
 
 
 class LearningCurves(TrainerCallback):
-    def __init__(self, corpus: Corpus, every: int) -> None:
-        self._every = every
-        self._labels = labels = AnswerLabels.of(corpus, corpus.problems("validation", corpus.rows_at_once(_ROWS)))
+    def __init__(self, training: TrainingRows, every: int) -> None:
+        self._every, corpus = every, training.corpus
+        self._labels = labels = AnswerLabels.of(corpus, training.unseen("validation", corpus.rows_at_once(_ROWS)))
         everything = {"all": labels.places >= 0}
         self._masks = {
             subtask: {

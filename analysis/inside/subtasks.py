@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import Digits
+from numeral_arith.dataset_builder.numerals.numerals import Numerals
 from numeral_arith.dataset_builder.numerals.rows import ANSWER, Rows
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
@@ -64,6 +65,15 @@ def chain_lengths(columns: Digits) -> Ints:
     return lengths
 
 
+def answer_layout(numerals: Numerals, rows: Rows) -> tuple[Ints, Ints]:
+    """The format's roles and places, except that every token of a text answer counts, with places from its start."""
+    roles, places = numerals.layout(rows)
+    if not numerals.is_text:
+        return roles, places
+    is_text = rows.is_answer & ~numerals.is_step(rows.ids) & (np.arange(rows.ids.shape[1]) < rows.lengths[:, None] - 1)
+    return np.where(is_text, ANSWER, roles), np.where(is_text, is_text.cumsum(axis=1) - 1, places)
+
+
 @dataclass(frozen=True)
 class AnswerLabels:
     """Labels for the tokens of `rows.ids`, in its shape. All but the answer's numeric tokens have -1, or False.
@@ -81,7 +91,7 @@ class AnswerLabels:
     @classmethod
     def of(cls, corpus: Corpus, problems: Problems) -> "AnswerLabels":
         numerals, rows = corpus.numerals, corpus.encode(problems)
-        roles, places = numerals.layout(rows)
+        roles, places = answer_layout(numerals, rows)
         numeric, on_paper = roles == ANSWER, corpus.on_paper
         places = np.where(numeric, places, -1)
         if on_paper is None:

@@ -1,13 +1,14 @@
-"""Where a user's function is: `FILE.py:NAME` or `MODULE:NAME`."""
+"""Where a user's function or class is: `FILE.py:NAME` or `MODULE:NAME`."""
 
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from numeral_arith.dataset_builder.tasks.user_modules import UserModules, is_installed
@@ -20,6 +21,8 @@ class Loaded:
     function: Callable[..., Any]
     # The user's files that have run so far, its own first. A function may import more when it is called.
     sources: list[bytes]
+    # None for an installed library.
+    modules: UserModules | None
 
     def source_hash(self) -> str:
         return hashlib.sha256(b"\0".join(self.sources)).hexdigest()[:16]
@@ -36,33 +39,46 @@ class Reference:
     def parse(cls, text: str) -> "Reference":
         place, _, function = text.rpartition(":")
         if not (place and function.isidentifier()):
-            raise InputError(f"write your own task as FILE.py:NAME or MODULE:NAME, not {text!r}")
+            raise InputError(f"name your own code as FILE.py:NAME or MODULE:NAME, not {text!r}")
         return cls(str(user_path(place).absolute()) if place.endswith(".py") else place, function)
 
     def __str__(self) -> str:
         return f"{self.place}:{self.function}"
 
-    def load(self) -> Loaded:
-        """This runs the user's files, anew each time."""
-        path = self.file()
+    @property
+    def without_folder(self) -> str:
+        return PureWindowsPath(str(self)).name
+
+    def found_here(self) -> "Reference":
+        """A run may have come from another machine. Its file is then looked for in the working folder."""
+        is_gone = self.place.endswith(".py") and not Path(self.place).is_file()
+        return Reference.parse(self.without_folder) if is_gone else self
+
+    def load(self, beside: dict[Path, UserModules] | None = None) -> Loaded:
+        """This runs the user's files anew. Loads that get one dictionary as `beside` share them."""
+        path, beside, modules = self.file(), {} if beside is None else beside, None
         # This refuses a file that cannot be read.
         file_hash(path)
         try:
             if self.place.endswith(".py"):
-                modules = UserModules(path.parent)
+                modules = beside.setdefault(path.parent, UserModules(path.parent))
                 module, sources = modules.run_file(path), modules.sources
             elif path.suffix != ".py" or is_installed(path):
                 module, sources = import_module(self.place), [path.read_bytes()] if path.suffix == ".py" else []
             else:
-                modules = UserModules(path.parents[self.place.count(".") + (path.stem == "__init__")])
+                root = path.parents[self.place.count(".") + (path.stem == "__init__")]
+                modules = beside.setdefault(root, UserModules(root))
                 module, sources = modules.module(self.place), modules.sources
         except (Exception, SystemExit) as error:
             raise InputError(f"cannot load {self.place}: {type(error).__name__}: {first_line(error)}") from None
         function = getattr(module, self.function, None)
         if not callable(function):
-            names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
-            raise InputError(f"{self.place} has no function {self.function!r}{suggestion(self.function, names)}")
-        return Loaded(function, sources)
+            names = [
+                name for name, value in vars(module).items() if inspect.isfunction(value) or inspect.isclass(value)
+            ]
+            kind = "class" if self.function[0].isupper() else "function"
+            raise InputError(f"{self.place} has no {kind} {self.function!r}{suggestion(self.function, names)}")
+        return Loaded(function, sources, modules)
 
     def file(self) -> Path:
         if self.place.endswith(".py"):
@@ -93,6 +109,15 @@ class Passed(str):
 
 def is_reference(text: str) -> bool:
     return ":" in text or text.endswith(".py")
+
+
+def names_code(text: str) -> bool:
+    """For a setting that may also name a folder, which can have a colon in it.
+
+    >>> list(map(names_code, ["C:/my.py:Looped", "models.mine:Looped", "my.py", "C:/runs/a", "runs/at-12:30"]))
+    [True, True, True, False, False]
+    """
+    return bool(re.fullmatch(r".+\.py(:.*)?|[\w.]+:[^\W\d]\w*", text))
 
 
 def reference_to(function: Callable[..., Any]) -> Passed:

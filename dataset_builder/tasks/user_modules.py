@@ -4,11 +4,13 @@ Python keeps the first `helper` that it imports for good, so a second task would
 go unnoticed. Here, each load has its own copies of the user's modules. Installed libraries are imported as usual.
 """
 
+import ast
 import builtins
 import hashlib
 import site
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, resolve_name, spec_from_file_location
 from pathlib import Path
@@ -27,11 +29,24 @@ class UserModules:
         self._is_own: dict[str, bool] = {}
         self._builtins = vars(builtins) | {"__import__": self._import}
         # Each file that has run, in order.
+        self._of_sources: list[ModuleType] = []
         self.sources: list[bytes] = []
 
     def run_file(self, path: Path) -> ModuleType:
         name = path.stem.replace(".", "_")
-        return self._run(name, spec_from_file_location(name, path))
+        return self._modules.get(name) or self._run(name, spec_from_file_location(name, path))
+
+    def import_the_rest(self) -> None:
+        """Run the user's modules that a function would import only when it is called, so that `sources` has them."""
+        # Both lists grow meanwhile.
+        for module, source in zip(self._of_sources, self.sources, strict=True):
+            for node in ast.walk(ast.parse(source)):
+                for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                    name, level = getattr(node, "module", alias.name) or "", getattr(node, "level", 0)
+                    # The function may never get there.
+                    with suppress(Exception, SystemExit):
+                        if level or self._find(name.partition(".")[0]):
+                            self._import(name, vars(module), None, [alias.name.rpartition(".")[2]], level)
 
     def module(self, name: str) -> ModuleType:
         parent, _, last = name.rpartition(".")
@@ -65,6 +80,7 @@ class UserModules:
         if str(spec.origin).endswith(".py"):
             # From the source, since a compiled copy counts as current if it is from the same second.
             self.sources.append(Path(str(spec.origin)).read_bytes())
+            self._of_sources.append(module)
             vars(module)["__builtins__"] = self._builtins
             exec(compile(self.sources[-1], str(spec.origin), "exec", dont_inherit=True), vars(module))
         elif found.loader:

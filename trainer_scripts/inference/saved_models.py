@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -15,9 +16,10 @@ from numeral_arith.dataset_builder.assembling import source_of
 from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
-from numeral_arith.dataset_builder.own_data import typed_problems
+from numeral_arith.dataset_builder.familiar import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
+from numeral_arith.dataset_builder.tasks.references import Reference
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError, first_line, nearest, shortened
 from numeral_arith.files import expanded
@@ -25,8 +27,11 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
 from numeral_arith.trainer_scripts.machine import device_named, without_weight_bars
 from numeral_arith.trainer_scripts.models.loading import load_weights
+from numeral_arith.trainer_scripts.models.own_models import gives_its_sample, load_own_model
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, find_runs
 from numeral_arith.trainer_scripts.runs.stored_corpus import StoredCorpus
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.own_parts import Part, source_hash
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +49,20 @@ class SavedModel:
         task: TaskName | None = None,
         attention: str | None = None,
         device: str | None = None,
+        trust_code: bool = False,
+        code: str | None = None,
     ) -> "SavedModel":
+        """`task` and `code` name the user's task and model part. With `trust_code`, the folder may name them."""
         folder = _locate(expanded(name))
-        stored = StoredCorpus.of(folder, task)
-        model = weights_of(folder, attention).to(device_named(device))
-        return cls(folder, stored, Decoder(model, folder.run_settings().steps.shortcuts, progress=True))
+        settings = folder.run_settings()
+        if trust_code:
+            code = code or _found_here(settings.model.code)
+            task = task or _task_if_here(settings.data)
+        model = weights_of(folder, attention, code).to(device_named(device))
+        stored, hashes = StoredCorpus.of(folder, task), settings.data.content_hashes or {}
+        if trust_code and task and "task_answers" in hashes and stored.corpus.task.source_hash != hashes["task"]:
+            logger.warning("%s has changed since training; on a sample it still gives the same answers", task)
+        return cls(folder, stored, Decoder(model, settings.steps.shortcuts, progress=True))
 
     @property
     def model(self) -> PreTrainedModel:
@@ -73,13 +87,17 @@ class SavedModel:
         return replace(own, config=other, source=source_of(other, own.task, TrainingMix()))
 
 
-def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str | None = None) -> list[str | None]:
+def predict(
+    model: str | PathLike[str], problems: Iterable[str], *, device: str | None = None, trust_code: bool = False
+) -> list[str | None]:
     """Answer problems such as `12+23` as people write them, or with None where the model gave no answer.
+
+    `trust_code` lets it import the code that the run names, which a model with your own class or positions needs.
 
     >>> predict("results/mul5x5", ["55003*80002"])
     ['4400350006']
     """
-    saved = SavedModel.open(model, device=device)
+    saved = SavedModel.open(model, device=device, trust_code=trust_code)
     corpus = saved.corpus
     parsed = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     if not len(parsed):
@@ -96,25 +114,64 @@ def predict(model: str | PathLike[str], problems: Iterable[str], *, device: str 
     return list(table["prediction"].to_pylist())
 
 
-def load_model(model: str | PathLike[str]) -> PreTrainedModel:
+def load_model(model: str | PathLike[str], *, trust_code: bool = False) -> PreTrainedModel:
     """The model of a run folder or Hub id, ready for `generate`. Its tokenizer loads with `AutoTokenizer`.
 
-    A model whose positions know place value needs this function. Any other also loads with `AutoModelForCausalLM`.
+    A model whose positions know place value needs this function, and one with your own class or positions needs
+    `trust_code` too, which imports the code that the run names. Any other also loads with `AutoModelForCausalLM`.
 
     >>> load_model("results/add-long").config.positions
     'window'
     """
-    return weights_of(_locate(expanded(model)))
+    folder = _locate(expanded(model))
+    return weights_of(folder, code=_found_here(folder.run_settings().model.code) if trust_code else None)
 
 
 @without_weight_bars()
-def weights_of(folder: RunFolder, attention: str | None = None) -> PreTrainedModel:
-    # This refuses a format that is newer than ours.
-    folder.record()
+def weights_of(folder: RunFolder, attention: str | None = None, code: str | None = None) -> PreTrainedModel:
+    """`code` is the request to import the user's class or position scheme, if the model has one."""
+    settings = folder.run_settings()
+    if settings.model.code and not code:
+        raise InputError(
+            f"this model needs {shortened(settings.model.code, 200)!r}, and opening a run never imports code; "
+            "if you trust it, pass --trust_code"
+        )
     try:
+        if settings.model.code and code:
+            return _with_code(folder, settings, Reference.parse(code), attention)
         return load_weights(folder.path, attention=attention)
+    except InputError:
+        raise
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"cannot load the weights in {folder.path}: {first_line(error)}") from None
+
+
+def _with_code(
+    folder: RunFolder, settings: RunSettings, reference: Reference, attention: str | None
+) -> PreTrainedModel:
+    part = Part("model_name_or_path" if settings.model.own_class else "positions", reference, reference.load().function)
+    has_changed = source_hash([str(reference)]) != (settings.data.content_hashes or {}).get(part.setting)
+    model = load_own_model(part, folder.path, attention)
+    if not gives_its_sample(model):
+        cause = (
+            "has changed since training, and " if has_changed else f"with {attention} attention " if attention else ""
+        )
+        raise part.fault(f"{cause}does not give the logits that the trained model gave")
+    if has_changed:
+        logger.warning("%s has changed since training; on one stored problem it still gives the same logits", part)
+    return model
+
+
+def _found_here(text: str | None) -> str | None:
+    return text and str(Reference.parse(text).found_here())
+
+
+def _task_if_here(data: DataSettings) -> str | None:
+    """Without it, the rows that the run stored stand in, and what needs more says so."""
+    with suppress(InputError):
+        if data.runs_users_code and (task := _found_here(data.task)) and Reference.parse(task).file().is_file():
+            return task
+    return None
 
 
 def _locate(name: str) -> RunFolder:

@@ -25,6 +25,8 @@ class Family:
 
 # GPT-NeoX with positions that go by place value.
 PLACE_MODEL = "numeral_arith_places"
+# A user's class or position scheme. No such type is registered, so Transformers cannot load it without that code.
+OWN_MODEL = "numeral_arith_own"
 FAMILIES = {
     PLACE_MODEL: Family("gpt_neox.layers", "attention.dense", shares_prefixes=False),
     "gpt_neox": Family("gpt_neox.layers", "attention.dense"),
@@ -45,7 +47,7 @@ def blocks(model: PreTrainedModel) -> list[nn.Module]:
         return list(model.get_submodule(family.blocks))
     stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
     if not stacks:
-        raise InputError(f"cannot find the blocks of a {model.config.model_type} model")
+        raise InputError(f"{type(model).__name__} has no ModuleList of blocks, which --use_muon and dissect need")
     return list(max(stacks, key=lambda stack: sum(parameter.numel() for parameter in stack.parameters())))
 
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedConfig, PreTrainedModel
 
 from numeral_arith.errors import InputError, first_line, shortened, suggestion
+from numeral_arith.trainer_scripts.models.families import OWN_MODEL
 from numeral_arith.trainer_scripts.models.positions import place_model  # noqa: F401 (registers its model type)
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS
 
@@ -45,6 +46,15 @@ def loading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError, ImportError, SafetensorError, StrictDataclassError) as error:
+        if OWN_MODEL in str(error):
+            raise InputError(f"{name} needs its author's code, so only commands with --trust_code open it") from None
         reason = " ".join(str(error).split()) if isinstance(error, StrictDataclassError) else first_line(error)
         hint = "" if Path(name).is_dir() else suggestion(name, [*BUILT_IN_MODELS, *_PYTHIA])
         raise InputError(f"cannot load the model {name!r}{hint} ({shortened(reason, 300)})") from None
+
+
+def accept_saved_head_name(module: torch.nn.Module, state: dict[str, torch.Tensor], prefix: str, *_: Any) -> None:
+    """GPT-NeoX saves `lm_head` as `embed_out`. Trainer reloads by raw name, and only warns that it is lost."""
+    if hasattr(module, "lm_head"):
+        for name in [name for name in state if name.startswith(f"{prefix}embed_out.")]:
+            state[name.replace("embed_out.", "lm_head.", 1)] = state.pop(name)

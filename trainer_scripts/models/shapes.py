@@ -8,7 +8,9 @@ from transformers.activations import ACT2CLS
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.trainer_scripts.models.families import FAMILIES
 from numeral_arith.trainer_scripts.models.loading import load_config, loading
+from numeral_arith.trainer_scripts.models.own_models import class_of
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, SHAPE, ModelSettings
+from numeral_arith.trainer_scripts.settings.own_parts import Part
 
 # Room for two 18-digit operands and the longest answer that decoding allows them.
 USUAL_POSITIONS = 80
@@ -20,10 +22,14 @@ _OTHER_NAMES = {
 }
 
 
-def model_config(settings: ModelSettings) -> PreTrainedConfig:
+def model_config(settings: ModelSettings, part: Part | None = None) -> PreTrainedConfig:
     name = settings.model_name_or_path
-    with loading(name):
-        whole = _built_in(name) if name in BUILT_IN_MODELS else load_config(name)
+    if part and settings.own_class:
+        with part.blamed():
+            whole = _of_class(class_of(part).config_class)
+    else:
+        with loading(name):
+            whole = _built_in(name) if name in BUILT_IN_MODELS else load_config(name)
     config = whole.get_text_config()
     if settings.hidden_act not in (None, *ACT2CLS):
         raise unknown("hidden_act", str(settings.hidden_act), ACT2CLS)
@@ -84,6 +90,16 @@ def _following(config: PreTrainedConfig, settings: ModelSettings) -> dict[str, A
     sizes |= dict.fromkeys(("word_embed_proj_dim", "attention_hidden_size"), width)
     changes |= {name: size for name, size in sizes.items() if vars(config).get(name)}
     return changes | {"hidden_size": width, "intermediate_size": settings.intermediate_size or 4 * width}
+
+
+def _of_class(kind: type[PreTrainedConfig]) -> PreTrainedConfig:
+    """One that derives from a built-in model's has that model's shape, wherever it states no default of its own."""
+    for config in map(_built_in, BUILT_IN_MODELS):
+        if issubclass(kind, type(config)):
+            stock = type(config)().to_dict()
+            own = {key: value for key, value in kind().to_dict().items() if value != stock.get(key)}
+            return kind(**{key: value for key, value in (config.to_dict() | own).items() if key != "model_type"})
+    return kind()
 
 
 def _built_in(name: str) -> PreTrainedConfig:

@@ -55,7 +55,8 @@ class PaddedPass:
             # A model adds its own losses only when it is given labels.
             output = model(input_ids=ids, labels=torch.full_like(ids, IGNORE), use_cache=False, **routing)
         # One that does not ask `loss_function` has taken a mean over no labels.
-        return Outputs(at(output.logits, wanted), states, output.loss.nan_to_num())
+        own_loss = getattr(output, "loss", None)
+        return Outputs(at(output.logits, wanted), states, None if own_loss is None else own_loss.nan_to_num())
 
 
 def padded(rows: Rows, pad_id: int) -> dict[str, Ints]:

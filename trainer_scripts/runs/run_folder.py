@@ -25,7 +25,8 @@ from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, in_turn, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
 from numeral_arith.trainer_scripts.runs.older_formats import upgraded
-from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, RunSettings
+from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, PARTS, RunSettings
+from numeral_arith.trainer_scripts.settings.own_parts import PartFailed
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
 # What this release writes. `older_formats.py` says how the others differ.
@@ -90,6 +91,9 @@ def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
         kept["tokenizer_name"] = (
             kept["tokenizer_name"] if kept["tokenizer_name"] == kept["model_name_or_path"] else None
         )
+    for name in (name for name in PARTS if f"the content of {name}" in hashes):
+        texts = kept[name] if isinstance(kept[name], list) else [kept[name]]
+        kept[name] = " ".join(text.rpartition(":")[2] for text in texts)
     # The config's name stands for its parts, and for a built-in task unless that answers a file's problems.
     task = settings.get("task") or ""
     return (
@@ -264,6 +268,11 @@ class RunFolder:
         except Diverged:
             # Such a run can never finish, so other settings may have its folder.
             (self.path / _DIVERGED).touch()
+            raise
+        except PartFailed:
+            # Nothing would be lost, so the mended code may have the folder.
+            if not (self.trained or any(self.path.glob("checkpoint-*"))):
+                (self.path / _DIVERGED).touch()
             raise
         finally:
             lock.release()

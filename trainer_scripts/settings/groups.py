@@ -8,6 +8,7 @@ from typing import Any, Literal, get_type_hints
 from numeral_arith.dataset_builder.assembling import corpus_of
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
+from numeral_arith.dataset_builder.tasks.references import names_code
 from numeral_arith.fields import setting
 from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
 
@@ -18,6 +19,9 @@ SHAPE = (
     "max_position_embeddings",
 )
 INITIALIZATION = ("initializer_range", "embedding_std")
+# The settings that can name the user's code. A trained model still needs the first two.
+MODEL_PARTS = ("model_name_or_path", "positions")
+PARTS = (*MODEL_PARTS, "loss", "callback")
 DEFAULT_CONFIG = "base10_add_2p13_d5"
 DEFAULT_WARMUP = 0.05
 
@@ -43,7 +47,9 @@ SCHEMES = {
 
 @dataclass(frozen=True)
 class ModelSettings:
-    model_name_or_path: str = setting("tiny-neox", "tiny-neox, tiny-gpt2, or any causal model's Hub id or folder.")
+    model_name_or_path: str = setting(
+        "tiny-neox", "tiny-neox, tiny-gpt2, any causal model's Hub id or folder, or your class as FILE.py:NAME."
+    )
     init: Literal["scratch", "pretrained"] = setting("scratch", "Default: pretrained, except for a built-in model.")
     use_peft: bool = setting(False, "Fine-tune with LoRA, plus the embeddings and head. The merged model is saved.")
     lora_rank: int = setting(16, "The rank of --use_peft.")
@@ -60,8 +66,17 @@ class ModelSettings:
     )
     number_embedding_init_only: bool = setting(False, "Only start from --number_embedding, and train every row freely.")
     positions: Literal["none", "learned", "rotary", "abacus", "coupled", "place_bias", "window"] | None = setting(
-        None, "From scratch: how the model is told the order of tokens. The last four go by place value."
+        None, "From scratch: how the model is told the order of tokens. Four go by place value. Or your FILE.py:NAME."
     )
+
+    @property
+    def own_class(self) -> bool:
+        return names_code(self.model_name_or_path)
+
+    @property
+    def code(self) -> str | None:
+        """The reference to the user's model class or position scheme."""
+        return next(filter(names_code, (self.model_name_or_path, self.positions or "")), None)
 
     @property
     def scheme(self) -> Scheme:
@@ -85,9 +100,11 @@ class StepSettings:
         True, "With false, train on padded batches and decode with `generate`, as for any family."
     )
     number_token_loss: float = setting(0.0, "The weight of a loss on the distance between token values, such as 0.3.")
+    loss: list[str] | None = setting(None, "Your FILE.py:NAME, which is added to the cross-entropy; repeatable.")
+    callback: list[str] | None = setting(None, "Your TrainerCallback, as FILE.py:NAME; repeatable.")
     keep_checkpoints: bool = setting(False, "Keep every checkpoint after the run has finished.")
     device: str | None = setting(
-        None, "cpu, cuda, cuda:N or mps. Default: the best that there is. --use_cpu means cpu."
+        None, "cpu, cuda, cuda:N or mps. Default: cuda if there is one, else cpu. --use_cpu means cpu."
     )
 
 
@@ -136,6 +153,14 @@ class RunSettings:
         return replace(self, training={**self.training, **changes})
 
     @property
+    def own_parts(self) -> dict[str, list[str]]:
+        """By setting, the references to the user's code, apart from a task."""
+        parts = {"loss": self.steps.loss, "callback": self.steps.callback}
+        if code := self.model.code:
+            parts["model_name_or_path" if self.model.own_class else "positions"] = [code]
+        return {name: texts for name, texts in parts.items() if texts}
+
+    @property
     def validates(self) -> bool:
         """Whether Trainer scores the validation split while it trains."""
         return bool(self.training.get("eval_strategy", "no") != "no" or self.training.get("eval_on_start"))
@@ -168,7 +193,9 @@ HELP |= {one.name: one.metadata["help"] for one in _DECLARED if one.metadata}
 
 def with_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Fill in the defaults that follow the kind of model and how it starts."""
-    built_in = values.get("model_name_or_path", DEFAULTS["model_name_or_path"]) in BUILT_IN_MODELS
+    name = values.get("model_name_or_path", DEFAULTS["model_name_or_path"])
+    # A user's class starts as a built-in model does, so that the two can be compared.
+    built_in = name in BUILT_IN_MODELS or names_code(name)
     defaults: dict[str, Any] = {
         "init": "scratch" if built_in else "pretrained",
         "use_muon": built_in and "optim" not in values,

@@ -82,7 +82,9 @@ def check(settings: RunSettings) -> None:
 def _check_model(model: ModelSettings) -> None:
     name, pretrained = model.model_name_or_path, model.init == "pretrained"
     reshaped = [key for key in (*SHAPE, *INITIALIZATION, "positions") if getattr(model, key) is not None]
-    if pretrained and name in BUILT_IN_MODELS:
+    if model.own_class and model.positions:
+        raise InputError("--positions makes a model of its own, so it cannot be combined with your model class")
+    if pretrained and (name in BUILT_IN_MODELS or model.own_class):
         raise InputError(f"{name} has no pretrained weights; use --init scratch, or EleutherAI/pythia-14m")
     if pretrained and reshaped:
         raise InputError(f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch")

@@ -8,12 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings, described
-from numeral_arith.dataset_builder.tasks.references import Reference
+from numeral_arith.dataset_builder.tasks.references import Reference, names_code
 from numeral_arith.dataset_builder.tasks.user_functions import name_in_config
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import expanded, user_path
-from numeral_arith.trainer_scripts.settings.groups import DEFAULT_CONFIG, ModelSettings, RunSettings, with_defaults
+from numeral_arith.trainer_scripts.settings.groups import (
+    DEFAULT_CONFIG,
+    PARTS,
+    ModelSettings,
+    RunSettings,
+    with_defaults,
+)
 from numeral_arith.trainer_scripts.settings.names import RECIPES, check_names, recipe_names
+from numeral_arith.trainer_scripts.settings.own_parts import source_hash
 from numeral_arith.trainer_scripts.settings.rules import check
 from numeral_arith.trainer_scripts.settings.values import typed
 from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
@@ -27,7 +34,7 @@ RIVALS = (
     ("digit_rule", "tokenizer_name"),
 )
 _PATHS = ("output_dir", "model_name_or_path", "tokenizer_name", "deepspeed", "fsdp_config", "accelerator_config")
-_NAMED_IN_FOLDERS = ("digit_rule", "tokenizer_name", "number_embedding", "positions")
+_NAMED_IN_FOLDERS = ("digit_rule", "tokenizer_name", "number_embedding")
 
 
 def resolve(*sources: Mapping[str, Any]) -> RunSettings:
@@ -40,11 +47,13 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     values |= {name: expanded(values[name]) for name in _PATHS if isinstance(values.get(name), str)}
     # Workers and cluster jobs may start in another folder.
     values |= {name: str(user_path(values[name]).absolute()) for name in FILE_SETTINGS if name in values}
+    values |= {name: _absolute(values[name]) for name in PARTS if name in values}
     data = _described(values)
     # `runs/demo` belongs to the demo command.
     name = data.name if given.get("recipe") in (None, "demo") else given["recipe"]
     name += "".join(f"-{Path(file).stem}" for file in data.files.values())
     name += "".join(f"-{_as_word(values[key])}" for key in _NAMED_IN_FOLDERS if values.get(key, "table") != "table")
+    name += "".join(f"-{word}" for word in _method_words(RunSettings.from_flat(values)))
     settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values | vars(data)))
     check(settings)
     task = data.load_task()
@@ -52,7 +61,22 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     implied = by_default and not data.nomirror and (task is None or task.commutes or task.prompt is None)
     reference = str(Reference.parse(data.task)) if data.task and data.runs_users_code else data.task
     data = replace(data.hashed(task), task=reference, nomirror=data.nomirror or implied)
+    if hashes := {name: source_hash(texts) for name, texts in settings.own_parts.items()}:
+        data = replace(data, content_hashes=(data.content_hashes or {}) | hashes)
     return replace(settings, data=data, implies_nomirror=implied)
+
+
+def _absolute(value: str | list[str]) -> str | list[str] | None:
+    if isinstance(value, list):
+        return [str(Reference.parse(text)) for text in value] or None
+    return str(Reference.parse(value)) if names_code(value) else value
+
+
+def _method_words(settings: RunSettings) -> list[str]:
+    """For the name of the default folder."""
+    own = [Reference.parse(text).function for texts in settings.own_parts.values() for text in texts]
+    positions = settings.model.positions
+    return [_as_word(positions), *own] if positions and not names_code(positions) else own
 
 
 def _described(values: dict[str, Any]) -> DataSettings:

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import Json, TypeAdapter, ValidationError
 
-from numeral_arith.dataset_builder.tasks.references import reference_to
+from numeral_arith.dataset_builder.tasks.references import names_code, reference_to
 from numeral_arith.errors import InputError, unknown
+from numeral_arith.trainer_scripts.settings.groups import PARTS
 from numeral_arith.trainer_scripts.settings.names import Kind, kind_of
 from numeral_arith.trainer_scripts.settings.yaml_files import plain
 
@@ -31,6 +32,8 @@ def typed(name: str, value: Any) -> Any:
         return None
     if name == "task" and callable(value):
         return reference_to(value)
+    if name in PARTS and any(map(callable, value if isinstance(value, list | tuple) else [value])):
+        raise InputError(f"give {name} as the text FILE.py:NAME, so that other processes can find it again")
     if isinstance(value, list | tuple | range) and (list in kind.types or name in _COMMA_SEPARATED):
         return list(map(str, value)) if list in kind.types else ",".join(map(str, value))
     if isinstance(value, dict) and dict in kind.types:
@@ -39,7 +42,7 @@ def typed(name: str, value: Any) -> Any:
         quotes = "; in YAML, put braces in quotes" if isinstance(value, dict) else ""
         raise InputError(f"{name} must be {_described(kind)}, not {plain(value)!r}{quotes}")
     text = str(value.value if isinstance(value, Enum) else value)
-    if text in kind.choices:
+    if text in kind.choices or (name == "positions" and names_code(text)):
         return text
     if plain(value) is False and "no" in kind.choices:
         return "no"

@@ -89,6 +89,9 @@ def _unsharded(settings: RunSettings) -> RunSettings:
 
 
 def shape_of(settings: ModelSettings) -> Shape | None:
+    if settings.own_class:
+        # Its blocks may run any number of times.
+        return None
     try:
         config = model_config(settings)
     except InputError as error:

@@ -129,6 +129,8 @@ def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
         "--eval_strategy": settings.validates,
         "--running_sum_loss": settings.multiplication.running_sum_loss,
         "--column_loss": settings.multiplication.column_loss,
+        "--loss": settings.steps.loss,
+        "your own model or --positions": settings.model.code,
     }
     if flags := [flag for flag, given in needs_whole_model.items() if given]:
         raise InputError(f"FSDP and DeepSpeed split the model, which {', '.join(flags)} needs whole; turn that off")

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from pickle import UnpicklingError
@@ -30,6 +30,7 @@ from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import shared_predictions_table
 from numeral_arith.trainer_scripts.losses.catalog import losses_of
+from numeral_arith.trainer_scripts.losses.own_loss import OwnLoss
 from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.machine import without_mask_advice
 from numeral_arith.trainer_scripts.models import number_embeddings
@@ -41,11 +42,14 @@ from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.interruptions import SaveFirst
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.own_parts import Part, model_part
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, try_optimizer
 from numeral_arith.trainer_scripts.training.batches import MicroBatches, Progress, StepPlan
 from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, ProgressBar
 from numeral_arith.trainer_scripts.training.collating import Collator
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
+from numeral_arith.trainer_scripts.training.own_callbacks import OwnCallbacks
+from numeral_arith.trainer_scripts.training.trials import try_gradient
 
 
 class ArithmeticTrainer(Trainer):
@@ -58,19 +62,23 @@ class ArithmeticTrainer(Trainer):
         corpus: Corpus,
         settings: RunSettings,
         arguments: TrainingArguments,
+        parts: Sequence[Part] = (),
         **options: Any,
     ) -> None:
         self._stock, self._corpus, self._settings = model, corpus, settings
         self.plan = StepPlan(corpus, RowOrder(settings), settings.steps.tokens_per_step, arguments)
         self.progress = Progress()
-        self._losses = losses_of(settings, model, corpus.numerals)
+        self._for_muon = blocks(model) if settings.steps.use_muon else None
+        self._losses = losses_of(settings, model, corpus.numerals, parts)
         self._layers = {layer for loss in self._losses.values() for layer in getattr(loss, "layers", ())}
         # As parts of the model, their weights are optimized, synced and checkpointed.
         for name, loss in self._losses.items():
             model.add_module(name, loss)
         wrapped = with_lora(model, settings.model.lora_rank) if settings.model.use_peft else model
         pad_id, device = corpus.numerals.id_of(PAD), arguments.device
-        self._pass = _pass_for(model, pad_id, settings, arguments)
+        # A user's callback may change the model in ways that a shortcut would pass over.
+        self._shortcuts = settings.steps.shortcuts and not settings.steps.callback
+        self._pass = _pass_for(model, pad_id, settings, arguments) if self._shortcuts else PaddedPass(model, pad_id)
         self.collate = Collator(self._pass, pad_id, position_limit(model.config), device, device.type != "cpu")
         self._matrix_parameters = model.num_parameters(exclude_embeddings=True)
         tokens = corpus.numerals.vocabulary
@@ -86,6 +94,12 @@ class ArithmeticTrainer(Trainer):
             arguments.lr_scheduler_kwargs = decay | (arguments.lr_scheduler_kwargs or {})
         if settings.validates and options.get("eval_dataset") is None:
             options["eval_dataset"] = corpus.problems("validation", settings.evaluation.max_eval_samples)
+        if parts:
+            own = [loss for loss in self._losses.values() if isinstance(loss, OwnLoss)]
+            modules = [(loss.part, loss.own) for loss in own if isinstance(loss.own, nn.Module)]
+            options["callbacks"] = [*options.get("callbacks", ()), OwnCallbacks(parts, modules)]
+        if model_part(parts) or settings.steps.loss:
+            self._try_step(wrapped.to(device), parts)
         try_optimizer(arguments, wrapped, self.plan.steps)
         try:
             super().__init__(wrapped, arguments, **options)
@@ -103,6 +117,17 @@ class ArithmeticTrainer(Trainer):
         kinds = tuple(get_reporting_integration_callbacks(arguments.report_to))
         callbacks = self.callback_handler.callbacks
         callbacks[:] = [ClosedLater(callback) if isinstance(callback, kinds) else callback for callback in callbacks]
+
+    def _try_step(self, model: nn.Module, parts: Sequence[Part]) -> None:
+        """With new copies of the losses, which may count their calls."""
+        inputs, weights = self.collate(self.plan.rows(0)[:: self.plan.shares]), list(self._stock.parameters())
+        with torch.random.fork_rng(devices=[]), without_mask_advice():
+            outputs, own_loss = self._written(model.train(), inputs)
+            if part := model_part(parts):
+                try_gradient(part, outputs.logits.mean() + (0 if own_loss is None else own_loss), weights)
+            for loss in losses_of(self._settings, self._stock, self._corpus.numerals, parts).values():
+                if isinstance(loss, OwnLoss):
+                    try_gradient(loss.part, loss.to(self.collate.device)(outputs, inputs["rows"]), weights)
 
     def train_from(self, checkpoint: Path | None) -> None:
         try:
@@ -134,20 +159,26 @@ class ArithmeticTrainer(Trainer):
         return DataLoader(batches, batch_size=None, collate_fn=dict, generator=torch.Generator())
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
-        if self._settings.steps.use_muon:
-            self.optimizer = MuonWithAdamW(self.model, blocks(self._stock), self.args)
+        if self._for_muon is not None:
+            self.optimizer = MuonWithAdamW(self.model, self._for_muon, self.args)
         return super().create_optimizer(model)
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         """This micro-batch's part of the mean loss over every answer token of the step."""
-        logits, states, own_loss = self._pass.run(model, inputs, self._layers)
-        # Any further positions were only added to round a size up.
-        targets, count = inputs["targets"], len(inputs["targets"])
-        outputs = Written(logits[:count].float(), targets, {layer: own[:count] for layer, own in states.items()})
-        mean = functional.cross_entropy(outputs.logits, targets, label_smoothing=self.args.label_smoothing_factor)
+        outputs, own_loss = self._written(model, inputs)
+        smoothing = self.args.label_smoothing_factor
+        mean = functional.cross_entropy(outputs.logits, outputs.targets, label_smoothing=smoothing)
         for loss in self._losses.values():
             mean = mean + loss(outputs, inputs["rows"])
-        return (mean if own_loss is None else mean + own_loss) * (count * inputs["weight"])
+        return (mean if own_loss is None else mean + own_loss) * (len(outputs.targets) * inputs["weight"])
+
+    def _written(self, model: nn.Module, inputs: dict[str, Any]) -> tuple[Written, Tensor | None]:
+        """And the model's own loss."""
+        logits, states, own_loss = self._pass.run(model, inputs, self._layers)
+        # Any further positions were only added to round a size up.
+        count = len(inputs["targets"])
+        states = {layer: own[:count] for layer, own in states.items()}
+        return Written(logits[:count].float(), inputs["targets"], states), own_loss
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         """As Trainer's, without counting the parameters again at every step."""
@@ -159,7 +190,7 @@ class ArithmeticTrainer(Trainer):
         """Decode and score some problems, by default those of the validation split."""
         arguments, problems = self.args, self.eval_dataset if eval_dataset is None else eval_dataset
         batch_size = self._settings.training.get("per_device_eval_batch_size")
-        decode = Decoder(self._stock, self._settings.steps.shortcuts, batch_size)
+        decode = Decoder(self._stock, self._shortcuts, batch_size)
         scores = summarize(shared_predictions_table(decode, self._corpus, problems))
         scores["loss"] = float(np.nanmean(teacher_forced(self._stock, self._corpus.encode(problems)).losses))
         self.log({f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None})
@@ -198,7 +229,7 @@ class ArithmeticTrainer(Trainer):
 
 
 def _pass_for(model: PreTrainedModel, pad_id: int, settings: RunSettings, arguments: TrainingArguments) -> Pass:
-    if not (settings.steps.shortcuts and has_shortcuts(model.config)):
+    if not has_shortcuts(model.config):
         return PaddedPass(model, pad_id)
     from numeral_arith.trainer_scripts.fast.forward import Forward
     from numeral_arith.trainer_scripts.fast.packed_pass import PackedPass

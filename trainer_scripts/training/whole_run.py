@@ -8,17 +8,17 @@ from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 from transformers import PreTrainedModel, TrainerCallback, TrainingArguments, set_seed
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.description import DataSettings
+from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
-from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
+from numeral_arith.dataset_builder.own_data import say_what_was_read
 from numeral_arith.errors import InputError
 from numeral_arith.files import explaining_write_faults, read_json, write_json, write_text
 from numeral_arith.trainer_scripts import machine
@@ -26,6 +26,7 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import weights_of
 from numeral_arith.trainer_scripts.models.building import build_model, multiplying_parameters
 from numeral_arith.trainer_scripts.models.families import check_positions
+from numeral_arith.trainer_scripts.models.own_models import keep_sample
 from numeral_arith.trainer_scripts.runs import checkpoints, older_runs
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
@@ -41,18 +42,23 @@ from numeral_arith.trainer_scripts.runs.run_folder import (
 )
 from numeral_arith.trainer_scripts.runs.sharing import run_card
 from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSettings
+from numeral_arith.trainer_scripts.settings.own_parts import load_parts, model_part
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.scoring import needs_of, score_run
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
+from numeral_arith.trainer_scripts.training.trials import try_model
 
 logger = logging.getLogger(__name__)
 
+_SAMPLED_FROM = 64
+# A callback, or what makes one that must know which rows the run will train on.
+Watcher: TypeAlias = TrainerCallback | Callable[[TrainingRows], TrainerCallback]
 _LIBRARIES = ("numeral-arith", "torch", "transformers", "tokenizers", "accelerate", "numpy")
 
 
 @machine.without_weight_bars()
-def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dict[str, Any]:
+def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, Any]:
     """Train, resume, or do nothing if the run has finished. Return its results."""
     folder = RunFolder(Path(settings.training["output_dir"]))
     if older_runs.is_in(folder, older := older_runs.with_mirrors(settings)):
@@ -96,9 +102,12 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
         if trainer and not folder.trained:
             model = _train(trainer, folder)
             _on_first_rank(partial(_save, model, trainer, mapping, corpus, settings, folder))
+            if settings.model.code or settings.steps.callback:
+                # The scores are of the model as it will be loaded, without whatever the user's code left in memory.
+                model = weights_of(folder, code=settings.model.code).to(arguments.device)
         else:
             logger.info("%s has finished training, and only its scores are missing", folder.path)
-            trainer, model = None, weights_of(folder).to(arguments.device)
+            trainer, model = None, weights_of(folder, code=settings.model.code).to(arguments.device)
 
         results = read_json(folder.path / TRAINED)
         progress = ranks.is_main_process and not arguments.disable_tqdm
@@ -120,20 +129,31 @@ def run(settings: RunSettings, callbacks: Sequence[TrainerCallback] = ()) -> dic
 
 
 def _trainer(
-    settings: RunSettings, corpus: Corpus, arguments: TrainingArguments, callbacks: Sequence[TrainerCallback]
+    settings: RunSettings, corpus: Corpus, arguments: TrainingArguments, callbacks: Sequence[Watcher]
 ) -> tuple[ArithmeticTrainer, dict[str, list[int]] | None]:
     """And for a pretrained model, the old rows that each of its tokens started from. Nothing is written yet."""
-    _say_what_was_held_out(settings.data, corpus)
+    say_what_was_read(corpus)
     needs = needs_of(corpus, settings.evaluation)
     set_seed(arguments.seed)
-    model, mapping = build_model(settings.model, corpus.numerals, needs.positions)
+    parts = load_parts(settings)
+    part = model_part(parts)
+    model, mapping = build_model(settings.model, corpus.numerals, needs.positions, part)
     check_positions(model.config, needs.longest_input)
     model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
-    trainer = ArithmeticTrainer(model, corpus, settings, arguments, callbacks=list(callbacks))
+    if part:
+        # Transformers lets no other rank save a model.
+        _on_first_rank(partial(try_model, part, model, _sample_row(corpus)))
+    trainer = ArithmeticTrainer(model, corpus, settings, arguments, parts)
+    training = TrainingRows(corpus, RowOrder(settings), trainer.plan.totals()[0])
+    trainer.callback_handler.callbacks[:0] = [own(training) if callable(own) else own for own in callbacks]
     if settings.validates:
-        training = TrainingRows(corpus, RowOrder(settings), trainer.plan.totals()[0])
         trainer.eval_dataset = training.unseen("validation", settings.evaluation.max_eval_samples)
     return trainer, mapping
+
+
+def _sample_row(corpus: Corpus) -> Rows:
+    rows = corpus.encode(corpus.problems("train", _SAMPLED_FROM))
+    return rows[rows.lengths.argsort()[-1:]]
 
 
 def _train(trainer: ArithmeticTrainer, folder: RunFolder) -> PreTrainedModel:
@@ -171,14 +191,6 @@ def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, An
     }
 
 
-def _say_what_was_held_out(data: DataSettings, corpus: Corpus) -> None:
-    for split in (split for split in corpus.given if data.train_file and split not in data.files):
-        rows, total = len(corpus.given[split]), len(read_problem_file(data.files["train"]).numbers)
-        logger.warning(
-            "With no --%s_file, %d of the %d rows of --train_file are held out as %s", split, rows, total, split
-        )
-
-
 def _save(
     model: PreTrainedModel,
     trainer: ArithmeticTrainer,
@@ -188,8 +200,11 @@ def _save(
     folder: RunFolder,
 ) -> None:
     """Before any scoring, which may fail, and can then be tried again by itself."""
-    # Trainer turned the cache off, and stock `generate` should have it.
-    model.config.use_cache = True
+    if settings.model.code:
+        keep_sample(model, model.config.sample["ids"])
+    else:
+        # Trainer turned the cache off, and stock `generate` should have it.
+        model.config.use_cache = True
     model.save_pretrained(folder.path)
     # A model that keeps its vocabulary also keeps its chat template and special tokens.
     name = settings.model.model_name_or_path

@@ -12,6 +12,8 @@ import numeral_arith
 from numeral_arith.cli.options import Device, Model, option
 from numeral_arith.cli.printing import print_scores
 
+TrustCode = Annotated[bool, option("trust_code", "Import the task, model class or position scheme that the run names.")]
+
 
 def evaluate(
     model: Model,
@@ -19,12 +21,21 @@ def evaluate(
     dataset_config: Annotated[str | None, option("dataset_config", "Default: the one that the model learnt.")] = None,
     max_eval_samples: Annotated[int | None, option("max_eval_samples", "Score only the first rows.")] = None,
     test_file: Annotated[Path | None, option("test_file", "Score your own problems instead.")] = None,
+    prompt_column: Annotated[
+        list[str] | None,
+        option("prompt_column", "That file's columns that make up a prompt; repeatable. Default: the run's."),
+    ] = None,
+    answer_column: Annotated[str | None, option("answer_column", "Its column of answers. Default: the run's.")] = None,
+    keep_wrong_answers: Annotated[
+        bool, option("keep_wrong_answers", "Score against its answers even where the task gives others.")
+    ] = False,
     digits: Annotated[
         str | None, Option(help="Score 100 problems of each operand length, such as 6-40, and store that for `report`.")
     ] = None,
     task: Annotated[str | None, Option(help="Your FILE.py:NAME, if new problems need the function.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
     device: Device = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Score a trained model on a split, on a file, or by operand length."""
     scores = numeral_arith.evaluate(
@@ -33,9 +44,13 @@ def evaluate(
         dataset_config=dataset_config,
         max_eval_samples=max_eval_samples,
         test_file=test_file,
+        prompt_column=prompt_column,
+        answer_column=answer_column,
+        keep_wrong_answers=keep_wrong_answers,
         digits=digits,
         task=task,
         device=device,
+        trust_code=trust_code,
     )
     if as_json:
         print(json.dumps(scores, indent=1))
@@ -53,6 +68,7 @@ def predict(
     model: Model,
     problems: Annotated[list[str], Argument(help="Such as 12+23. A lone - reads one problem a line from stdin.")],
     device: Device = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Answer problems, one a line; ? means no answer."""
 
@@ -62,7 +78,7 @@ def predict(
         return [line.strip() for line in open_text(io.BytesIO(sys.stdin.buffer.read())) if line.strip()]
 
     texts = [text for problem in problems for text in (lines() if problem == "-" else [problem])]
-    for answer in numeral_arith.predict(model, texts, device=device):
+    for answer in numeral_arith.predict(model, texts, device=device, trust_code=trust_code):
         print("?" if answer is None else answer)
 
 
@@ -85,6 +101,7 @@ def dissect(
     max_eval_samples: Annotated[int, option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
     task: Annotated[str | None, Option(help="Your own task, as FILE.py:NAME, for rows that were not stored.")] = None,
     device: Device = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Look inside a model: attention, ablations and subtasks."""
     print(
@@ -96,5 +113,6 @@ def dissect(
             max_eval_samples=max_eval_samples,
             task=task,
             device=device,
+            trust_code=trust_code,
         )
     )

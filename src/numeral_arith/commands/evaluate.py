@@ -1,7 +1,7 @@
 """Score a finished run on a split, on a file, or by operand length."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from numeral_arith.analysis.results import HEADLINE, DictResult
 from numeral_arith.dataset_builder.description import described
-from numeral_arith.dataset_builder.own_data import problems_for
-from numeral_arith.dataset_builder.sources.problem_files import read_problem_file
+from numeral_arith.dataset_builder.own_data import problems_to_score
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
 from numeral_arith.files import expanded
@@ -40,9 +39,13 @@ def evaluate(
     dataset_config: str | None = None,
     max_eval_samples: int | None = None,
     test_file: str | PathLike[str] | None = None,
+    prompt_column: str | Sequence[str] | None = None,
+    answer_column: str | None = None,
+    keep_wrong_answers: bool = False,
     digits: str | int | Iterable[int] | None = None,
     task: TaskName | None = None,
     device: str | None = None,
+    trust_code: bool = False,
 ) -> DictResult:
     """Score a run folder or Hub id on a split of its own corpus or of another, on a file, or by operand length.
 
@@ -51,7 +54,8 @@ def evaluate(
     file. Where the run trained on mirrors of some problems, `nomirror` has the scores without those.
 
     With `digits`, such as "6-40", it adds `lengths` and stores them in the run folder for `report`; `max_eval_samples`
-    is then the rows of each length. New problems of your own task need it as `task`.
+    is then the rows of each length. New problems of your own task need it as `task`. `trust_code` lets it
+    import the code that the run names instead: a task, a model class or a position scheme.
 
     >>> scores = evaluate("results/add-long", digits=[20, 50], max_eval_samples=10)
     >>> scores.table["digits"].tolist(), scores["exact_match_accuracy"]
@@ -61,14 +65,17 @@ def evaluate(
         raise InputError(f"max_eval_samples must be above 0, not {max_eval_samples}")
     if (digits is not None) + bool(test_file) + bool(dataset_config or split != "test") > 1:
         raise InputError("--digits, --test_file and a --split or --dataset_config each choose the problems; give one")
+    if (prompt_column or answer_column or keep_wrong_answers) and not test_file:
+        raise InputError("--prompt_column, --answer_column and --keep_wrong_answers need a --test_file")
     if digits is not None:
         lengths = lengths_in(typed("eval_digits", digits if isinstance(digits, str | int) else list(digits)))
-        saved = SavedModel.open(model, task, device=device)
+        saved = SavedModel.open(model, task, device=device, trust_code=trust_code)
         return _result(saved, "unseen", _by_length(saved, lengths, max_eval_samples, Path(expanded(model)).is_dir()))
-    saved = SavedModel.open(model, task, device=device)
+    saved = SavedModel.open(model, task, device=device, trust_code=trust_code)
     corpus = saved.corpus_like(described(dataset_config)) if dataset_config else saved.corpus
     if test_file:
-        problems = problems_for(corpus, read_problem_file(expanded(test_file)))[:max_eval_samples]
+        problems = problems_to_score(corpus, expanded(test_file), prompt_column, answer_column, keep_wrong_answers)
+        problems = problems[:max_eval_samples]
         marks = saved.stored.marks(problems)
     elif dataset_config:
         problems = corpus.problems(split, max_eval_samples)

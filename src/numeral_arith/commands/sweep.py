@@ -159,7 +159,8 @@ def _in_grid_order(study: Study, jobs: list[Job]) -> list[Job]:
 def _train(study: Study, job: Job) -> dict[str, Any]:
     if not job.folder.finished:
         train_resolved(job.settings)
-    return study_row(study, job.folder, job.settings.data.task, asked_device(job.settings))
+    settings = job.settings
+    return study_row(study, job.folder, settings.data.task, asked_device(settings), code=settings.model.code)
 
 
 def _preview(planned: list[Job]) -> ListResult:

@@ -39,7 +39,7 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
 def train_resolved(settings: RunSettings) -> DictResult:
     push = _prepare_push(settings) if settings.training.get("push_to_hub") and is_first_rank() else None
     every = settings.evaluation.curve_steps
-    results = run(settings, [LearningCurves(settings.corpus(), every)] if every else [])
+    results = run(settings, [partial(LearningCurves, every=every)] if every else [])
     if push:
         push()
     return as_result(results, Path(settings.training["output_dir"]))

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from numeral_arith.dataset_builder.numerals.rows import ANSWER
+
 
 @dataclass(frozen=True)
 class Alphabet:
@@ -34,7 +36,7 @@ class Layout:
     is_output: Tensor
     # How many numbers of its row come before it.
     number: Tensor
-    # In tokens from its number's units. -1 for a symbol.
+    # In tokens from its number's units; in an output, from the token that was written first. -1 for a symbol.
     place: Tensor
     # In tokens from its operand's highest. -1 for any other token.
     rank: Tensor
@@ -80,6 +82,16 @@ class Layout:
         }
         # Every pair of tokens is compared, which is twice as fast in 32 bits.
         return cls(is_output=is_output, **{name: values.int() for name, values in fields.items()})
+
+    @property
+    def position(self) -> Tensor:
+        """In its own row."""
+        return self.index - self.start
+
+    @property
+    def role(self) -> Tensor:
+        """The index of its operand, ANSWER for any number of the output, and -1 for a symbol."""
+        return torch.where(self.place < 0, -1, torch.where(self.is_output, ANSWER, self.number))
 
     def following(self, ids: Tensor, alphabet: Alphabet) -> "Layout":
         """That of one more token for each of these, which are outputs. It takes constant time."""

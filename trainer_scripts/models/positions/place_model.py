@@ -39,8 +39,14 @@ class PlaceModelForCausalLM(GPTNeoXForCausalLM):
     def __init__(self, config: PlaceConfig) -> None:
         super().__init__(config)
         self.alphabet = Alphabet(**config.alphabet or {})
+        self.add_scheme(config)
+
+    def add_scheme(self, config: PlaceConfig) -> None:
         self.scheme = _SCHEMES[config.positions](config)
         self.post_init()
+
+    def layout(self, ids: Tensor, starts: Tensor) -> Layout:
+        return Layout.of(ids, starts, self.alphabet)
 
     def forward(
         self,
@@ -65,7 +71,7 @@ class PlaceModelForCausalLM(GPTNeoXForCausalLM):
         if attention_mask is not None:
             is_padding = attention_mask == 0
             starts = starts | is_padding | is_padding.roll(1, 1)
-        layout, new = Layout.of(ids, starts, self.alphabet), input_ids.shape[1]
+        layout, new = self.layout(ids, starts), input_ids.shape[1]
         if new < ids.shape[1] and not layout.is_output[:, -new - 1].all():
             raise InputError("this model reads places off a whole prompt, so the prompt must end in =")
         embeddings = self.get_input_embeddings()(input_ids) + self.scheme.embeddings(layout)[:, -new:]
