@@ -41,6 +41,7 @@ nav:
   - Tutorial: docs/tutorial.md
   - How to:
       - Bring your own task: docs/own-tasks.md
+      - Bring your own data: docs/own-data.md
       - Bring your own method: docs/own-methods.md
       - Train: docs/training.md
       - Sweep a grid: docs/sweeps.md
