@@ -177,7 +177,11 @@ by_row.layers = [-2]
 
 
 def test_the_callback_stops_a_run_that_does_not_learn():
-    assert train(callback="extras.py:StopWhenFlat", logging_steps=1, learning_rate=1e-9)["train"]["steps"] == 3
+    steps = train(callback="extras.py:StopWhenFlat", logging_steps=1, learning_rate=1e-9, max_steps=99)["train"][
+        "steps"
+    ]
+    losses = [record["loss"] for record in RunFolder(Path("run")).log() if "loss" in record]
+    assert len(losses) == steps == np.argmin(losses) + 6
 
 
 def test_no_shortcut_passes_over_a_callbacks_hook():

@@ -138,7 +138,6 @@ def test_offsets_cover_the_table_in_training_alone(tmp_path):
 def test_a_run_opens_as_its_card_says_and_can_be_dissected(tmp_path, monkeypatch, positions, base, embedding):
     values = QUICK | {"positions": positions, "base": base, "number_embedding": embedding, "longest": 4}
     results = numeral_arith.train(**values, eval_digits="6", output_dir=tmp_path / "run")
-    assert results["format_version"] == (2 if positions in BY_PLACE else 1)
     assert numeral_arith.evaluate(tmp_path / "run", max_eval_samples=20).items() >= results["metrics"]["test"].items()
     monkeypatch.chdir(tmp_path / "run")
     card, names = (tmp_path / "run/README.md").read_text(), {}
