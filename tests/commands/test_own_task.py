@@ -121,7 +121,7 @@ def test_a_built_task_is_kept_without_running_its_code_again():
     ("source", "more", "cause"),
     [
         ("def f(a, b): return a // (a - a)", "", r"f\(\d+, \d+\) raised ZeroDivisionError"),
-        ("def f(a, b): return a / b", "", "a float; a task returns an int"),
+        ("def f(a, b): return a / b", "", "a float; an answer or a step is an int"),
         ("def f(a, b): pass", "", "returned None"),
         ("def f(a, b): return 10 ** 10001", "", "over 10,000 digits"),
         ("def f(a, b): return 1 // (a < 100)", "--eval_splits extrapolation", "raised ZeroDivisionError"),

@@ -13,8 +13,7 @@ from tests.helpers import QUICK, bpe_file, generated, weights
 
 def test_single_digits_train_exactly_as_base_10(tmp_path):
     for name, own in {"rule": {"digit_rule": r"\p{N}"}, "base": {}}.items():
-        results = numeral_arith.train(**QUICK, **own, output_dir=tmp_path / name)
-        assert results["format_version"] == 1 + bool(own)
+        numeral_arith.train(**QUICK, **own, output_dir=tmp_path / name)
     torch.testing.assert_close(weights(tmp_path / "rule"), weights(tmp_path / "base"), rtol=0, atol=0)
     assert r"--digit_rule '\p{N}'" in (tmp_path / "rule/README.md").read_text()
 

@@ -46,7 +46,7 @@ def test_results_count_what_was_seen_and_scored(tmp_path):
     corpus = corpus_for(QUICK["dataset_config"])
     tokens = int(corpus.encode(corpus.problems("train")).lengths.sum())
     assert results == json.loads((tmp_path / "results.json").read_text())
-    assert (results["format_version"], results["dataset_config"]) == (1, QUICK["dataset_config"])
+    assert (results["format_version"], results["dataset_config"]) == (3, QUICK["dataset_config"])
     assert results["train"].pop("seconds") > 0
     assert results["train"] == {"steps": 16, "rows": 256, "tokens": 2 * tokens}
     for split in ("test", "extrapolation"):
@@ -237,7 +237,7 @@ def test_a_setting_that_changes_nothing_says_so(tmp_path, caplog, options, warni
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [('{"format_version": 3}', "upgrade"), ("{", "damaged"), ("[]", "damaged")]
+    ("content", "cause"), [('{"format_version": 4}', "upgrade"), ("{", "damaged"), ("[]", "damaged")]
 )
 def test_a_newer_or_damaged_run_is_refused(trained, tmp_path, content, cause):
     shutil.copytree(trained, tmp_path / "run")
