@@ -138,6 +138,9 @@ class Task:
         with self._explaining(operands):
             for step in self.steps(operands, token_digits):
                 steps.append([as_text(number, "yielded") for number in step])
+                if self.answers_hash and not self.answers_in_text:
+                    for text in (text for text in steps[-1] if not text.removeprefix("-").isdecimal()):
+                        raise _Unusable(f"yielded {shortened(text)!r}, though its answers are ints; return text too")
                 if (digits := digits + sum(map(len, steps[-1]))) > MAX_STEP_DIGITS:
                     raise _Unusable(f"has over {MAX_STEP_DIGITS:,} digits in its steps, which is the limit")
         return steps

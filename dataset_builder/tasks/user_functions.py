@@ -24,9 +24,10 @@ def task_named(task: TaskName, longest: int = 1) -> Task:
         return replace(built_in(text), longest=longest)
     reference = Reference.parse(text)
     loaded = reference.load()
-    own = examined(_task_of(loaded.function, reference), longest)
+    in_file = _task_of(loaded.function, reference)
+    own = examined(in_file, longest)
     if isinstance(text, Passed):
-        check_same(_task_of(text.function, reference), own, longest)
+        check_same(_task_of(text.function, reference), in_file, longest)
     return replace(own, source_hash=loaded.source_hash())
 
 

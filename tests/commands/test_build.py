@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from numeral_arith import InputError, NumeralArith, build, load_corpus
-from numeral_arith.dataset_builder import corpus, parquet_store
+from numeral_arith.dataset_builder import exports, parquet_store
 from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.metrics.modules import NAMES
@@ -104,7 +104,7 @@ def test_the_card_says_whose_ids_it_holds():
 
 def test_the_builder_cache_follows_the_code(monkeypatch):
     before = NumeralArith(config_name=SMALL).cache_dir
-    monkeypatch.setattr(corpus, "code_fingerprint", lambda: "changed")
+    monkeypatch.setattr(exports, "_our_code", lambda: b"changed")
     assert NumeralArith(config_name=SMALL).cache_dir != before
 
 

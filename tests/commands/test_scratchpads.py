@@ -89,7 +89,7 @@ def test_a_users_generator_gives_steps_or_just_its_answer(tmp_path):
     ("body", "cause"),
     [
         ("return a", "needs steps, and f has none"),
-        ("yield 'x'; return a", "yielded 'x', a str; a step is an int"),
+        ("yield 'x'; return a", "yielded 'x', though its answers are ints"),
         ("yield (); return a", "yielded \\(\\), a tuple"),
         ("yield 1 // 0", "raised ZeroDivisionError"),
         ("yield from ()", "returned None"),

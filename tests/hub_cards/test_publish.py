@@ -37,6 +37,8 @@ def hub(monkeypatch, tmp_path):
             "HF_HUB_DISABLE_TELEMETRY": True,
         }.items():
             monkeypatch.setattr(constants, name, value)
+        # Transformers keeps one client, with the endpoint of whichever test came first.
+        monkeypatch.setattr("transformers.utils.hub._hf_api", None)
         monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=server.waits.append))
         strays, look_up = [], socket.getaddrinfo
 

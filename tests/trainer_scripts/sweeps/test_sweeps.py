@@ -117,7 +117,7 @@ def test_places_and_further_test_sets(study):
         ({}, "needs a `grid`"),
         ({"grid": {"seed": 3}}, "must be a list"),
         ({"grid": {"sed": [1]}}, "did you mean 'seed'"),
-        ({"grid": {"base": [10, 16]}}, "unknown config"),
+        ({"grid": {"base": [10, 16]}}, "unknown base '16'"),
         ({"grid": {"seed": [1]}, "extends": "hedas"}, "did you mean 'heads'"),
         ({"grid": {"seed": [1]}, "adjust": [{"when": {"seed": 2}, "set": {}}]}, "unknown label of seed '2'"),
         ({"grid": {"seed": [1]}, "adjust": [{"seed": 1}]}, "each entry of `adjust`"),

@@ -58,16 +58,18 @@ def test_stored_scores_follow_from_stored_predictions_and_from_the_weights(train
     folder = RunFolder(trained)
     results, table = folder.results(), folder.predictions("test")
     assert results["metrics"]["test"]["exact_match_accuracy"] > 0.2
-    assert numeral_arith.score_predictions(table["prediction"], table["answer"]) == results["metrics"]["test"]
+    scores = numeral_arith.score_predictions(table["prediction"], table["answer"])
+    assert scores | {"cut_off": 0} == results["metrics"]["test"]
     again = numeral_arith.evaluate(trained, max_eval_samples=400)
     assert again == results["metrics"]["test"] | {"cells": results["cells"]["test"]}
 
 
 def test_the_model_card_is_true_and_its_example_runs(trained, monkeypatch, capsys):
     card = ModelCard.load(trained / "README.md")
-    scores = RunFolder(trained).results()["metrics"]["test"]
-    assert len(card.data.eval_results) == 3 and card.data.base_model is None
-    assert all(result.metric_value == scores[result.metric_type] for result in card.data.eval_results)
+    scores, listed = RunFolder(trained).results()["metrics"], card.data.eval_results
+    assert [result.dataset_split for result in listed] == ["test"] * 3 + ["test_nomirror"] * 3
+    assert all(result.metric_value == scores[result.dataset_split][result.metric_type] for result in listed)
+    assert card.data.base_model is None
     monkeypatch.chdir(trained)
     exec(re.search("```python\n(.*?)```", card.text, re.DOTALL)[1], {})
     assert capsys.readouterr().out.strip() == RunFolder(trained).predictions("test")["prediction"][0].as_py()
@@ -278,7 +280,8 @@ def test_a_run_folder_of_format_1_opens_whole(tmp_path):
     stored = ROOT / "tests/fixtures/format1"
     folder = RunFolder(stored)
     scores = numeral_arith.evaluate(stored, max_eval_samples=20)
-    assert scores.pop("cells") and scores == pytest.approx(folder.results()["metrics"]["test"])
+    released = folder.results()["metrics"]["test"]
+    assert scores["cells"] and {name: scores[name] for name in released} == pytest.approx(released)
     row = folder.predictions("test").to_pylist()[0]
     assert numeral_arith.predict(stored, [f"{row['a']}+{row['b']}"]) == [row["prediction"]]
     assert AutoTokenizer.from_pretrained(stored)("12+3=")["input_ids"] == [1, 2, 10, 3, 13]
