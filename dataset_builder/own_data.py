@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -49,6 +50,8 @@ class _Reading:
                 f"{path} has no column `answer`, and {file.doubtful[0]!r} may be one; name it with --answer_column, "
                 "or have a --task answer the --prompt_column"
             )
+        if not self.data.drops_spaces:
+            file = replace(file, prompts=_composed(file.prompts), answers=_composed(file.answers))
         self.files.append(file)
         self.remarks += file.remarks
         return file
@@ -211,6 +214,11 @@ def _written(file: ProblemFile, task: Task, data: DataSettings) -> list[str]:
             )
     template = prompt_of(task.prompt, data).replace("%", "%%").replace("{}", "%s")
     return [template % row for row in file.operands]
+
+
+def _composed(texts: Sequence[str]) -> list[str]:
+    """A letter with an accent is one character, however the file stores it."""
+    return [unicodedata.normalize("NFC", text) for text in texts]
 
 
 def _answers(problems: Problems) -> list[str]:

@@ -325,3 +325,9 @@ def test_probe_takes_a_file():
         assert (scores["rows"], scores["exact_match_accuracy"]) == (98, 1)
     with pytest.raises(InputError, match=r"row 3: .*name the --operation"):
         numeral_arith.probe(test_file="sums.csv", export="q.jsonl")
+
+
+def test_an_accent_is_read_alike_however_it_is_stored():
+    for name, letter in {"joined.csv": "\u00e9", "apart.csv": "e\u0301"}.items():
+        MAXIMA.assign(prompt=letter + MAXIMA.prompt, completion=letter).to_csv(name, index=False)
+    assert rows_of(train_file="apart.csv") == rows_of(train_file="joined.csv")

@@ -118,7 +118,7 @@ def test_a_task_s_own_check_decides_and_no_score_is_given_without_it():
     values = UNNAMED | {"task": "mine.py:any_multiple", "scale": 7, "max_steps": 60, "learning_rate": 0.02}
     assert numeral_arith.train(**values, output_dir="run")["metrics"]["test"]["exact_match_accuracy"] == 1
     assert numeral_arith.predict("run", "a multiple of 7") != [None]
-    with pytest.raises(InputError, match="--task FILE.py:any_multiple"):
+    with pytest.raises(InputError, match=r"--task FILE\.py:any_multiple"):
         numeral_arith.evaluate("run")
 
 
