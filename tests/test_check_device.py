@@ -11,7 +11,7 @@ from tests.helpers import ROOT, python
 @pytest.mark.slow
 def test_every_check_passes_on_a_stand_in_and_is_timed():
     printed = python("-m", "benchmarks.check_device", "cpu", cwd=ROOT)
-    assert [line.split()[-1] for line in printed.splitlines()].count("ok") == len(CHECKS)
+    assert printed.split().count("ok") == len(CHECKS)
     assert "products scored" in printed
 
 
