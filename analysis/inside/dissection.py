@@ -79,8 +79,9 @@ def dissect(
     corpus, network = saved.corpus, saved.model
     if corpus.lacks_steps:
         raise InputError(f"dissect needs the true steps, and {saved.stored.lacking}")
-    if saved.stored.lacking and split == "validation" and split not in corpus.given and "test" in corpus.given:
-        logger.warning("The run stored no validation rows, so the page shows its test rows")
+    splits = corpus.given if saved.stored.lacking else corpus.splits
+    if split == "validation" and split not in splits and "test" in splits:
+        logger.warning("The run has no validation rows, so the page shows its test rows")
         split = "test"
     asked = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
     knows_answers = asked.answers is None or (corpus.task.solve and asked.prompts is None)

@@ -60,7 +60,7 @@ def test_a_model_learns_a_file_with_symbols_of_its_own_and_opens_without_it(capl
     assert (
         numeral_arith.predict("run", [row["prompt"], row["prompt"].replace(",", " , ")[:-1]]) == [row["prediction"]] * 2
     )
-    assert numeral_arith.report("run").exists() and numeral_arith.dissect("run", split="test").exists()
+    assert numeral_arith.report("run").exists() and numeral_arith.dissect("run").exists()
     assert numeral_arith.publish("run", dry_run=True)
     with pytest.raises(InputError, match="new problems need a task"):
         numeral_arith.evaluate("run", digits="1-3")
