@@ -69,7 +69,7 @@ print(json.dumps(numeral_arith.evaluate("run")))
 def test_dissect_takes_the_stored_test_rows_unless_it_is_given_the_task(caplog):
     numeral_arith.train(**QUICK, task="mine.py:spread", output_dir="run")
     assert "measured on test problems" in numeral_arith.dissect("run").read_text()
-    assert "stored no validation rows" in caplog.text
+    assert "has no validation rows" in caplog.text
     assert (
         "on validation problems" in numeral_arith.dissect("run", task="mine.py:spread", max_eval_samples=20).read_text()
     )
