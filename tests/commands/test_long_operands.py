@@ -49,7 +49,8 @@ def test_scores_by_length_are_stored_merged_and_drawn(cli, trained, tmp_path):
     assert [own["digits"] for own in RunFolder(tmp_path / "run").lengths()] == [1, 2, 3, 38, 39, 40]
     figure, rows = length_curves(arrange(load_runs(tmp_path))[0].groups)
     (shade,) = figure.axes[0].patches
-    assert len(rows) == 6 and shade.get_x() + shade.get_width() == 2.5
+    corners = shade.get_path().transformed(shade.get_patch_transform()).vertices
+    assert len(rows) == 6 and corners[:, 0].max() == pytest.approx(2.5)
     assert "against length" in numeral_arith.report("run").read_text()
 
 

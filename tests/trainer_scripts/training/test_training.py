@@ -61,6 +61,8 @@ def test_stored_scores_follow_from_stored_predictions_and_from_the_weights(train
     scores = numeral_arith.score_predictions(table["prediction"], table["answer"])
     assert scores | {"cut_off": 0} == results["metrics"]["test"]
     again = numeral_arith.evaluate(trained, max_eval_samples=400)
+    assert again.pop("nomirror") == results["metrics"]["test_nomirror"]
+    assert again.pop("overlap") == results["overlap"]["test"] == 0
     assert again == results["metrics"]["test"] | {"cells": results["cells"]["test"]}
 
 
