@@ -5,7 +5,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import psutil
@@ -58,14 +58,17 @@ def without_weight_bars() -> Iterator[None]:
         set_tqdm_hook(previous)
 
 
-@contextmanager
-def without_mask_advice() -> Iterator[None]:
+def without_mask_advice() -> AbstractContextManager[None]:
     """GPT-2 sees padding and recommends a mask. Padded rows need none, and it would let packed ones see each other."""
+    return without_message("transformers.modeling_utils", "recommend passing in an `attention_mask`")
 
+
+@contextmanager
+def without_message(logger_name: str, phrase: str) -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
-        return "recommend passing in an `attention_mask`" not in record.getMessage()
+        return phrase not in record.getMessage()
 
-    logger = logging.getLogger("transformers.modeling_utils")
+    logger = logging.getLogger(logger_name)
     logger.addFilter(keep)
     try:
         yield

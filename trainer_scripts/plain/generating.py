@@ -1,8 +1,6 @@
 """Greedy decoding with stock `generate`."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,6 +8,7 @@ from transformers import GenerationConfig, PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
 from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.trainer_scripts.machine import without_message
 from numeral_arith.trainer_scripts.plain.batching import in_batches, rows_that_fit
 from numeral_arith.trainer_scripts.plain.teacher_forcing import on_device
 
@@ -18,22 +17,8 @@ _BATCH_TOKENS = 2**14
 _GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
 
 
-@contextmanager
-def _without_length_reminder() -> Iterator[None]:
-    """`generate` warns past `max_position_embeddings`. A model that cannot go there has been refused already."""
-
-    def keep(record: logging.LogRecord) -> bool:
-        return "predefined maximum length" not in record.getMessage()
-
-    logger = logging.getLogger("transformers.generation.stopping_criteria")
-    logger.addFilter(keep)
-    try:
-        yield
-    finally:
-        logger.removeFilter(keep)
-
-
-@_without_length_reminder()
+# `generate` warns past `max_position_embeddings`. A model that cannot go there has been refused already.
+@without_message("transformers.generation.stopping_criteria", "predefined maximum length")
 def generated(
     model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
 ) -> Tokens:
