@@ -11,6 +11,7 @@ from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.tasks.references import names_code
 from numeral_arith.fields import setting
 from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
+from numeral_arith.trainer_scripts.settings.schemes import SCHEME_HELP, SCHEMES, Scheme, SchemeName
 
 BUILT_IN_MODELS = ("tiny-neox", "tiny-gpt2")
 # Settings that change the architecture, under the names that Transformers' configs give them.
@@ -24,25 +25,6 @@ MODEL_PARTS = ("model_name_or_path", "positions")
 PARTS = (*MODEL_PARTS, "loss", "callback")
 DEFAULT_CONFIG = "base10_add_2p13_d5"
 DEFAULT_WARMUP = 0.05
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """What the rest of a run must know of a position scheme."""
-
-    # Whether it has a table of positions or places, whose rows it adds to the tokens' embeddings.
-    has_table: bool = False
-    # The format that one needs to go by place value. Unless an answer is reversed, its first place gives its length.
-    needs: tuple[str, ...] = ()
-
-
-SCHEMES = {
-    "learned": Scheme(has_table=True),
-    "abacus": Scheme(True, ("reverse", "reverse_operands")),
-    "coupled": Scheme(True, ("reverse", "pad_operands")),
-    "place_bias": Scheme(needs=("reverse",)),
-    "window": Scheme(needs=("reverse",)),
-}
 
 
 @dataclass(frozen=True)
@@ -65,9 +47,7 @@ class ModelSettings:
         "table", "Numeric tokens' rows: a free table, or a learnt map of fourier features or one-hot digits."
     )
     number_embedding_init_only: bool = setting(False, "Only start from --number_embedding, and train every row freely.")
-    positions: Literal["none", "learned", "rotary", "abacus", "coupled", "place_bias", "window"] | None = setting(
-        None, "From scratch: how the model is told the order of tokens. Four go by place value. Or your FILE.py:NAME."
-    )
+    positions: SchemeName | None = setting(None, SCHEME_HELP)
 
     @property
     def own_class(self) -> bool:

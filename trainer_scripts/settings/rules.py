@@ -127,7 +127,7 @@ def without_effect(settings: RunSettings) -> Iterator[str]:
         yield "--lora_rank has no effect without --use_peft"
     if model.number_embedding_init_only and model.number_embedding == "table":
         yield "--number_embedding_init_only has no effect without --number_embedding fourier or digits"
-    if model.max_position_embeddings and model.positions in ("none", "place_bias", "window"):
+    if model.max_position_embeddings and model.scheme.is_unbounded:
         yield f"--max_position_embeddings has no effect with --positions {model.positions}"
     if training.get("eval_steps") and training.get("eval_strategy") != "steps":
         yield "--eval_steps has no effect without --eval_strategy steps"
