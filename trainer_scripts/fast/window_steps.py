@@ -1,4 +1,4 @@
-"""Greedy steps of a `window` model, each in constant time and memory.
+"""Greedy steps of a `window` or `local` model, each in constant time and memory.
 
 The plain pass scores every pair of tokens, and then hides nearly all of them. Here, a query gathers only the few keys
 that its window could hold. The scheme's own table then decides among them, so the two cannot disagree on what is seen.
@@ -13,8 +13,9 @@ from transformers import PreTrainedModel
 
 from numeral_arith.trainer_scripts.fast.forward import replace_forward
 from numeral_arith.trainer_scripts.models.positions.layout import Layout
+from numeral_arith.trainer_scripts.models.positions.local import Local
 from numeral_arith.trainer_scripts.models.positions.place_model import PlaceModelForCausalLM
-from numeral_arith.trainer_scripts.models.positions.window import NEAR_NUMBERS, NEAR_PLACES, NEAR_RANKS, Window
+from numeral_arith.trainer_scripts.models.positions.window import NEAR_NUMBERS, NEAR_PLACES, Window
 
 # Queries of a prompt that gather their keys together.
 _QUERIES = 1024
@@ -33,16 +34,14 @@ class WindowSteps:
     _highest: Tensor
 
     def __init__(self, model: PreTrainedModel, length: int, padding: Tensor) -> None:
-        assert isinstance(model, PlaceModelForCausalLM) and isinstance(model.scheme, Window)
+        assert isinstance(model, PlaceModelForCausalLM) and isinstance(model.scheme, Window | Local)
         self._model, self._scheme, self._table, self._length = model, model.scheme, model.scheme.table(), length
-        self._places, self._ranks, self._numbers = (
-            torch.tensor(near, device=model.device) for near in (NEAR_PLACES, NEAR_RANKS, NEAR_NUMBERS)
-        )
+        self._places, self._numbers = (torch.tensor(near, device=model.device) for near in (NEAR_PLACES, NEAR_NUMBERS))
         self._padding, self._filled = padding, 0
 
     @staticmethod
     def suits(model: PreTrainedModel) -> bool:
-        return isinstance(getattr(model, "scheme", None), Window)
+        return isinstance(getattr(model, "scheme", None), Window | Local)
 
     def next_tokens(self, ids: Tensor) -> Tensor:
         """Given whole prompts at first, and then the tokens that it returned last."""
@@ -85,7 +84,7 @@ class WindowSteps:
         numbers = (queries.number - self._numbers).clamp(min=0)
         parts = (
             self._units[:, None, :operands, None] + upwards * places,
-            self._highest[:, None, :, None] - upwards * (queries.step + self._ranks)[:, :, None],
+            self._highest[:, None, :, None] - upwards * self._scheme.far_ranks(queries)[:, :, None],
             self._units.gather(1, numbers.flatten(1)).view(rows, count, -1, 1) + places,
             queries.opener,
         )

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from numeral_arith.trainer_scripts.fast.tree.token_tree import TokenTree
 from numeral_arith.trainer_scripts.models.positions.layout import Layout
+from numeral_arith.trainer_scripts.models.positions.local import Local
 from numeral_arith.trainer_scripts.models.positions.place_bias import PlaceBias
 from numeral_arith.trainer_scripts.models.positions.place_model import PlaceModelForCausalLM
 
@@ -15,7 +16,7 @@ def embeddings_and_biases(model: PlaceModelForCausalLM, tree: TokenTree) -> tupl
     ids = torch.full_like(tree.paths, model.config.eos_token_id).index_put_((rows, positions), tree.ids)
     layout = Layout.of(ids, torch.zeros_like(ids, dtype=torch.bool), model.alphabet)
     embeddings = model.scheme.embeddings(layout).flatten(0, 1).index_select(0, rows * ids.shape[1] + positions)
-    if not isinstance(model.scheme, PlaceBias):
+    if not isinstance(model.scheme, PlaceBias | Local):
         return embeddings, None
     queries = layout.map(lambda values: values[rows, positions, None])
     keys = layout.map(lambda values: values.index_select(0, rows))

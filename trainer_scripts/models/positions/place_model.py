@@ -17,10 +17,11 @@ from numeral_arith.trainer_scripts.models.families import PLACE_MODEL
 from numeral_arith.trainer_scripts.models.positions.abacus import Abacus
 from numeral_arith.trainer_scripts.models.positions.coupled import Coupled
 from numeral_arith.trainer_scripts.models.positions.layout import Alphabet, Layout
+from numeral_arith.trainer_scripts.models.positions.local import Local
 from numeral_arith.trainer_scripts.models.positions.place_bias import PlaceBias
 from numeral_arith.trainer_scripts.models.positions.window import Window
 
-_SCHEMES = {"abacus": Abacus, "coupled": Coupled, "place_bias": PlaceBias, "window": Window}
+_SCHEMES = {"abacus": Abacus, "coupled": Coupled, "local": Local, "place_bias": PlaceBias, "window": Window}
 
 
 class PlaceConfig(GPTNeoXConfig):

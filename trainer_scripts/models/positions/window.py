@@ -12,6 +12,7 @@ So what a token sees does not grow with the length, and `fast/window_steps.py` d
 import torch
 from torch import Tensor
 
+from numeral_arith.trainer_scripts.models.positions.layout import Layout
 from numeral_arith.trainer_scripts.models.positions.place_bias import (
     NUMBERS_BACK,
     OPENER,
@@ -37,3 +38,8 @@ class Window(PlaceBias):
         is_seen = (sources == OPENER) | (is_near & (is_operand | (sources <= NEAR_NUMBERS[-1])))
         is_seen = is_seen | (is_operand & among(RANKS, NEAR_RANKS))
         return table.masked_fill(~is_seen[..., None], -torch.inf)
+
+    @staticmethod
+    def far_ranks(queries: Layout) -> Tensor:
+        """The ranks at which an operand's token may be seen whatever its place."""
+        return torch.cat([queries.step + rank for rank in NEAR_RANKS], dim=-1)
