@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.description import NAME_PARTS, DataSettings, described
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
-from numeral_arith.dataset_builder.tasks.user_functions import PREFIX
+from numeral_arith.dataset_builder.tasks.task import PREFIX
 from numeral_arith.hub_cards.cards import split_words
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ SUBTASKS = {
     "UC": "Uses a carry",
     "UCFC": "Overflows with a carry",
 }
+# How a figure shows the spread over seeds.
+EACH_SEED, RANGE_LINE = "each small point is one seed", "its line their range"
 # What a setting's axis is called, and how one of its values reads by itself.
 _QUANTITIES = {
     "base": ("Base", "base {}"),
@@ -78,6 +80,7 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
             "coupled": "position coupling",
             "place_bias": "learnt place bias",
             "window": "built-in window",
+            "local": "built-in locality",
         },
     ),
 }
@@ -155,11 +158,11 @@ def sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:]}" + ("" if words.endswith((".", "?", "!")) or not words else ".")
 
 
-def seed_words(split: str, seeds: Collection[int], mark: str = "point", spread: str = "bar") -> str:
+def seed_words(split: str, seeds: Collection[int], mark: str = "large mark", spread: str = EACH_SEED) -> str:
     """What a figure's marks stand for, given the number of seeds behind each.
 
     >>> seed_words("test", [3, 3])
-    'On test problems. A point is the mean of 3 seeds, and its bar their range.'
+    'On test problems. A large mark is the mean of 3 seeds, and each small point is one seed.'
     """
     fewest, most = min(seeds), max(seeds)
     name, comma, kind = split_words(split).partition(",")
@@ -167,9 +170,7 @@ def seed_words(split: str, seeds: Collection[int], mark: str = "point", spread: 
     if most == 1:
         return f"{problems}, with one seed."
     count = f"{fewest} to {most}" if fewest < most else most
-    return f"{problems}. A {mark} is the mean of {count} seeds" + (
-        f", and its {spread} their range." if spread else "."
-    )
+    return f"{problems}. A {mark} is the mean of {count} seeds" + (f", and {spread}." if spread else ".")
 
 
 def rank_words(row: Mapping[str, Any]) -> str:
