@@ -72,6 +72,13 @@ def model_card(
     return _card(header, "model.md.jinja", **{**results, **values}, grid=grid, grid_split=split)
 
 
+def with_verdicts(card: str, verdicts: Sequence[Mapping[str, Any]]) -> str:
+    """A model card with these verdicts in place of any others. The rest, which its author may have edited, stays."""
+    section = _TEMPLATES.get_template("verdicts.md.jinja").render(verdicts=verdicts) if verdicts else ""
+    spot = re.search(r"(?ms)^## What `verify` showed$.*?(?=^## |\Z)", card) or re.search("(?m)^(?=## Use$)", card)
+    return card[: spot.start()] + section + card[spot.end() :] if spot else f"{card}\n{section}"
+
+
 def tokenizer_card(base: int, repo_id: str, example: str, tokens: Sequence[int]) -> str:
     header = {"library_name": "transformers", "license": "apache-2.0", "tags": ["arithmetic", "tokenizer"]}
     return _card(header, "tokenizer.md.jinja", base=base, repo_id=repo_id, example=example, tokens=tokens)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from numeral_arith.commands.publish import publish as publish
     from numeral_arith.commands.sweep import sweep as sweep
     from numeral_arith.commands.train import train as train
+    from numeral_arith.commands.verify import verify as verify
     from numeral_arith.dataset_builder.builder import NumeralArith as NumeralArith
     from numeral_arith.dataset_builder.builder import load_corpus as load_corpus
     from numeral_arith.dataset_builder.numerals.right_to_left import group_digits_from_right as group_digits_from_right
@@ -50,6 +51,7 @@ _HOMES = {
     "score_predictions": "metrics.summary",
     "sweep": "commands.sweep",
     "train": "commands.train",
+    "verify": "commands.verify",
 }
 __all__ = list(_HOMES)
 

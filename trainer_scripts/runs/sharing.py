@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import PureWindowsPath
 from typing import Any
 
 from numeral_arith.dataset_builder.description import FILE_SETTINGS
 from numeral_arith.dataset_builder.tasks.references import names_code
-from numeral_arith.hub_cards.cards import model_card
+from numeral_arith.hub_cards.cards import model_card, with_verdicts
 from numeral_arith.trainer_scripts.runs.older_formats import upgraded
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, fingerprint
+from numeral_arith.trainer_scripts.runs.verdicts import verdicts_of
 from numeral_arith.trainer_scripts.settings.flags import as_command
 from numeral_arith.trainer_scripts.settings.groups import PARTS
 
@@ -52,7 +54,7 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
     model = folder.run_settings().model
     # The default folder goes by the config's name, and so may hold this run's parent.
     again = {"output_dir": f"runs/{settings['dataset_config']}-{fingerprint(trained_with)}"}
-    return model_card(
+    card = model_card(
         results,
         command=as_command((settings if repo_id else trained_with) | copies | again),
         needs=needs,
@@ -70,6 +72,7 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         scratchpad=folder.run_settings().data.numerals.scratchpad,
         repo_id=repo_id,
     )
+    return with_verdicts(card, list(map(asdict, verdicts_of(folder))))
 
 
 def _paths_in(settings: Mapping[str, Any], model_is_local: bool) -> dict[str, str | list[str]]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 import typer
 
 from numeral_arith.allocator import collect_rarely, keep_freed_memory
-from numeral_arith.cli import answers, comparing, saved_runs, sharing, training
+from numeral_arith.cli import answers, comparing, saved_runs, sharing, training, verifying
 from numeral_arith.errors import InputError
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-_RUN_MODELS = {"demo", "train", "evaluate", "predict", "dissect", "sweep", "probe", "compare"}
+_RUN_MODELS = {"demo", "train", "evaluate", "predict", "verify", "dissect", "sweep", "probe", "compare"}
 # Transformers imports these whenever they are installed, for models of other kinds.
 _NOT_FOR_PREDICT = ("scipy", "sklearn")
 _TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -35,6 +35,7 @@ app.command(
 )(training.train)
 app.command()(saved_runs.evaluate)
 app.command()(saved_runs.predict)
+app.command()(verifying.verify)
 app.command()(saved_runs.report)
 app.command()(saved_runs.dissect)
 app.command(context_settings=_TAKES_RUN_FLAGS)(training.sweep)
@@ -59,7 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, prog_name="numeral-arith")
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+        # From `verify`, 1 means a wrong answer.
+        raise SystemExit(2 if isinstance(error, InputError) or command == "verify" else 1) from None
 
 
 @contextmanager

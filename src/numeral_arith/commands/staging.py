@@ -32,6 +32,7 @@ from numeral_arith.trainer_scripts.runs.run_folder import (
     fingerprint,
 )
 from numeral_arith.trainer_scripts.runs.sharing import run_card, shareable_record, without_paths
+from numeral_arith.trainer_scripts.runs.verdicts import COUNTEREXAMPLES, VERDICTS, verdicts_of
 
 _OPTIONAL_RUN_FILES = (
     *("model*.safetensors", "model.safetensors.index.json", "vocabulary_mapping.json", "chat_template.jinja"),
@@ -88,10 +89,11 @@ def run_parcel(repo_id: str, run: RunFolder) -> Parcel:
     results = run.results()
     run.check_model()
     splits = [f"predictions/{split}.parquet" for split in results["metrics"] if run.predictions(split) is not None]
+    verified = [name for name in (VERDICTS, COUNTEREXAMPLES) if (run.path / name).exists()] if verdicts_of(run) else []
 
     def write(folder: Path) -> None:
         optional = [path.name for pattern in _OPTIONAL_RUN_FILES for path in run.path.glob(pattern)]
-        for name in (*MODEL_FILES, *optional, *splits, RESULTS):
+        for name in (*MODEL_FILES, *optional, *splits, *verified, RESULTS):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(run.path / name, folder / name)
         write_json(folder / SETTINGS, shareable_record(run))
