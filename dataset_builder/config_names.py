@@ -7,7 +7,7 @@ from typing import Any
 
 from numeral_arith.dataset_builder.numerals.grouped import BASES
 from numeral_arith.dataset_builder.tasks.catalog import EXAMPLES, is_built_in
-from numeral_arith.dataset_builder.tasks.user_functions import PREFIX
+from numeral_arith.dataset_builder.tasks.task import PREFIX
 from numeral_arith.errors import InputError, nearest, suggestion
 
 # Stands for the task of a run that trains on a file.
@@ -28,7 +28,7 @@ _SWITCHES = {
 PARTS = {
     "base": ("base", "|".join(map(str, BASES))),
     "radix": ("radix", _NUMBER),
-    "task": ("", "[a-z0-9-]+"),
+    "task": ("", "[a-z0-9+-]+"),
     "scale": ("2p", f"{_NUMBER}|stream"),
     "longest": ("d", _NUMBER),
     "widths": ("", f"{_NUMBER}x{_NUMBER}"),
@@ -50,7 +50,7 @@ def name_of(settings: Mapping[str, Any]) -> str:
     """
     given = {name: value for name in PARTS if (value := settings.get(name)) is not None and value is not False}
     words = (PARTS[name][0] + ("" if value is True else str(value)) for name, value in given.items())
-    return "_".join(words).replace("_2pstream", "_stream")
+    return "_".join(words).replace("_2pstream", "_stream").replace(",", "+")
 
 
 def settings_in(name: str) -> dict[str, Any]:
@@ -71,9 +71,13 @@ def _well_formed(name: str) -> dict[str, Any]:
     for word in name.split("_"):
         for setting, (start, pattern) in PARTS.items():
             match = re.fullmatch(f"{start}({pattern})", "2pstream" if word == "stream" else word)
-            if match and (setting != "task" or word == FILE or is_built_in(word) or word.startswith(PREFIX)):
+            if match and (setting != "task" or word == FILE or all(map(_is_task, word.split("+")))):
                 settings[setting] = int(match[1]) if pattern != "[0d]+" and match[1].isdecimal() else match[1] or True
-    return settings
+    return settings | ({"task": settings["task"].replace("+", ",")} if "task" in settings else {})
+
+
+def _is_task(word: str) -> bool:
+    return is_built_in(word) or word.startswith(PREFIX)
 
 
 def _unknown(name: str) -> InputError:

@@ -46,7 +46,10 @@ class Corpus:
     @property
     def train_rows(self) -> int | None:
         """None for a stream."""
-        return None if self.config.is_stream else self.config.train_rows or self.source.capacity
+        if self.config.is_stream:
+            return None
+        each = self.config.train_rows
+        return each * max(1, len(self.config.tasks)) if each else self.source.capacity
 
     @property
     def splits(self) -> list[str]:
@@ -68,6 +71,8 @@ class Corpus:
             raise InputError(f"{self.config.name} pads its operands to fixed widths, so it cannot be scored by length")
         if self.task.name == FILE:
             raise InputError("new problems need a task, and this run has only its file's answers; use --test_file")
+        if len(self.config.tasks) > 1:
+            raise InputError("a run with several tasks is scored by those, and not by length; use --test_file")
         if self.task.prompt is None:
             raise InputError(
                 f"{self.task.noun} draws its own problems, so it is scored by its groups and not by length"

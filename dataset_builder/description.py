@@ -8,9 +8,10 @@ from typing import Any, Literal
 from numeral_arith.dataset_builder.config_names import FILE, PARTS, name_of, settings_in
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.numerals.grouped import BASES, NumeralFormat
+from numeral_arith.dataset_builder.tasks.mixture import tasks_in
 from numeral_arith.dataset_builder.tasks.references import is_reference
-from numeral_arith.dataset_builder.tasks.task import Task, without_spaces
-from numeral_arith.dataset_builder.tasks.user_functions import PREFIX, name_in_config, task_named
+from numeral_arith.dataset_builder.tasks.task import PREFIX, Task, without_spaces
+from numeral_arith.dataset_builder.tasks.user_functions import name_in_config, task_named
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.fields import setting
 from numeral_arith.files import file_hash
@@ -27,16 +28,19 @@ NAME_PARTS = tuple(name for name in PARTS if name != "task")
 @dataclass(frozen=True)
 class DataSettings:
     task: str | None = setting(
-        None, "A built-in task, such as gcd, sum3 or modmul97, or your FILE.py:NAME or MODULE:NAME."
+        None, "A built-in task, such as gcd or modmul97, your FILE.py:NAME or MODULE:NAME, or several: add,sub,mul."
     )
     dataset_seed: int = setting(0, "Picks the problems. --seed picks the weights and the row order.")
-    scale: int | Literal["stream"] | None = setting(None, "Train on 2^scale rows, or on an endless `stream`.")
+    scale: int | Literal["stream"] | None = setting(
+        None, "Train on 2^scale rows of each task, or on an endless `stream`."
+    )
     longest: int = setting(10, "Operands have from one digit to this many, at most 2,000.")
     widths: str | None = setting(None, "Zero-pad two operands to fixed widths instead, such as 5x5.")
     operands: str | None = setting(None, "Instead, every problem whose operands lie in a range, such as 0-112.")
     train_fraction: float = setting(0.5, "The share of the problems of --operands that trains.")
     mask: str | None = setting(None, "Fixed widths: the second operand has digits at each d alone, as in d000d.")
     simple: int = setting(0, "Fixed widths: the percentage of training rows with one multiplier digit.")
+    zeroed_digit_share: float = setting(0.0, "Fixed widths: zero this share of the first operand's digits in training.")
     nomirror: bool | Literal["auto"] = setting(
         False, "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
     )
@@ -44,6 +48,9 @@ class DataSettings:
     validation_file: str | None = setting(None, "The same, for the validation split.")
     test_file: str | None = setting(
         None, "The same, for the test split. Default with --train_file: a tenth of its rows."
+    )
+    mix_file: list[str] | None = setting(
+        None, "A file whose rows all train, as a group beside the run's own problems; repeatable."
     )
     prompt_column: list[str] | None = setting(
         None, "The files' columns that make up a prompt; repeatable. Default: by name."
@@ -61,18 +68,32 @@ class DataSettings:
         None, r"Split numbers by a pre-tokenizer's regex, such as '\p{N}{1,3}', or into groups: right3, left2."
     )
     tokenizer_name: str | None = setting(
-        None, "Split rows as this Hub id, folder or tokenizer.json does. A fine-tuned model's own keeps every token."
+        None, "Split rows as this Hub id, folder or tokenizer file does. A fine-tuned model's own keeps every token."
     )
     # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
     content_hashes: dict[str, str] | None = None
     # As formats 1 and 2 did with the user's prompts.
     drops_spaces: bool = False
+    # The graded simple samples that those formats could store.
+    large_digit_share: float = 0.0
+    simple_digits: int = 1
+    thin_simple_by: float | None = None
 
     @property
     def task_name(self) -> str:
         if self.train_file or self.task is None:
             return FILE
-        return name_in_config(self.task) if is_reference(self.task) else self.task
+        return "+".join(name_in_config(task) if is_reference(task) else task for task in self.tasks)
+
+    @property
+    def tasks(self) -> list[str]:
+        return tasks_in(self.task) if self.task else []
+
+    @property
+    def part_names(self) -> list[str]:
+        """Those of the tasks and files that the run trains on."""
+        files = (Path(path).name for path in self.mix_file or ())
+        return [*self.task_name.split("+"), *files]
 
     @property
     def name(self) -> str:
@@ -113,7 +134,13 @@ class DataSettings:
     @property
     def files(self) -> dict[str, str]:
         """By split."""
-        return {name.removesuffix("_file"): path for name in FILE_SETTINGS if (path := getattr(self, name))}
+        own = {name.removesuffix("_file"): path for name in FILE_SETTINGS if (path := getattr(self, name))}
+        return own | self.mixed_files
+
+    @property
+    def mixed_files(self) -> dict[str, str]:
+        """Each is a split of its own, all of whose rows train."""
+        return {f"mix{number}": path for number, path in enumerate(self.mix_file or (), 1)}
 
     @property
     def runs_users_code(self) -> bool:
@@ -126,7 +153,7 @@ class DataSettings:
 
     def load_task(self) -> Task | None:
         """None for a file that names none. The user's is tried on no longer operands than it will get."""
-        if self.task_name.startswith(PREFIX) and not self.runs_users_code:
+        if any(task.startswith(PREFIX) and not is_reference(task) for task in self.tasks) and not self.train_file:
             raise InputError(f"config {self.name!r} needs --task FILE.py:NAME")
         if self.task is None and not self.train_file:
             raise InputError(f"config {self.name!r} needs --train_file")
@@ -142,12 +169,16 @@ class DataSettings:
         if self.tokenizer_name:
             for path in filter(Path.is_file, (Path(self.tokenizer_name), Path(self.tokenizer_name, "tokenizer.json"))):
                 hashes["tokenizer_name"] = file_hash(path)
+                # A tiktoken file's pattern lies beside it.
+                if (pattern := path.with_suffix(".pattern")).is_file():
+                    hashes["tokenizer_name"] += file_hash(pattern)
         return replace(self, content_hashes=hashes or None)
 
     def changed_files(self, task: Task | None) -> list[str]:
         """Those that no longer have their hashes. Without `task`, its own are not looked at."""
         before, now = self.content_hashes or {}, self.hashed(task).content_hashes or {}
-        return [getattr(self, name.removesuffix("_answers")) for name in now if before.get(name) != now[name]]
+        named = vars(self) | {f"{split}_file": path for split, path in self.files.items()}
+        return [named[name.removesuffix("_answers")] for name in now if before.get(name) != now[name]]
 
     def with_changes(self, **changes: Any) -> "DataSettings":
         """None takes a setting back to its default. What is impossible is refused."""
@@ -202,6 +233,8 @@ def _fault_of(data: DataSettings) -> str | None:
         return "a file is no stream; use --max_steps or --num_train_epochs to go through it again"
     if data.task_name == FILE and data.scratchpad:
         return "a file holds no steps for a scratchpad; use a --task that yields them"
+    if len(data.tasks) > 1 and (data.train_file or widths or data.scratchpad):
+        return "several tasks take no --train_file, --widths or --scratchpad; --mix_file adds a file to them"
     if data.operands and data.scale is not None:
         return "--train_fraction says how many problems of a whole table train, so leave out --scale"
     if not 0 < data.train_fraction < 1 or (data.train_fraction != DataSettings.train_fraction and not data.operands):
@@ -210,8 +243,8 @@ def _fault_of(data: DataSettings) -> str | None:
         return "with --radix a token is one digit, so leave out --base, --left, --digit_rule and --tokenizer_name"
     if data.scratchpad and data.task == "mul" and not data.numerals.is_decimal:
         return "the steps of mul go by decimal digits; for a --radix, use a task of yours that yields its steps"
-    if widths is None and (data.mask or data.simple):
-        return "masks and simple samples need fixed widths, such as _5x5"
+    if widths is None and (data.mask or data.simple or data.zeroed_digit_share):
+        return "masks, simple samples and zeroed digits need fixed widths, such as _5x5"
     if widths and data.mask and (len(data.mask) != widths[1] or "d" not in data.mask):
         return f"the mask needs {widths[1]} characters and a d, such as _mask{'d'.zfill(widths[1])}"
     if data.simple > 100:

@@ -42,7 +42,7 @@ def typed_problems(corpus: Corpus, texts: list[str]) -> Problems:
 
 def known_problems(corpus: Corpus) -> Problems:
     """Those that show how a corpus of text is written: its training rows, or else the rows that a run has kept."""
-    if "train" not in corpus.given and corpus.task.draw:
+    if "train" not in corpus.given and (corpus.task.draw or corpus.task.parts):
         return corpus.source.train(min(_DRAWN_ROWS, corpus.source.capacity))
     return corpus.given.get("train") or max(corpus.given.values(), key=len, default=Problems.written([], []))
 

@@ -53,8 +53,11 @@ class Problems:
 
     @classmethod
     def join(cls, parts: Sequence["Problems"]) -> "Problems":
-        """For problems that are operands alone."""
-        return cls(tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True))))
+        """Of the texts, it keeps those that every part has."""
+        operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
+        columns = zip(*((part.answers, part.prompts, part.groups) for part in parts), strict=True)
+        texts = (None if any(own is None for own in column) else np.concatenate(column) for column in columns)
+        return cls(operands, *texts)
 
     def __len__(self) -> int:
         return len(self.operands[0] if self.prompts is None else self.prompts)

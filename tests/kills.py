@@ -22,6 +22,7 @@ VARIANTS = {
         "use_muon": False,
         "dataset_config": "base10_mul_stream_2x2_simple50_rev",
     },
+    "three-tasks-adaptive": {"task": "add,sub,mul", "scale": "stream", "curriculum": "adaptive"},
     "lora": {
         "model_name_or_path": ROOT / "tests/fixtures/format1",
         "use_peft": True,

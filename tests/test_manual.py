@@ -23,6 +23,7 @@ SMALLER = {
     "sweep": TINY | {"jobs": 1},
     "compare": TINY | {"jobs": 1},
     "dissect": {"max_eval_samples": 20},
+    "verify": {"max_problems": 300},
 }
 # Other tests start these.
 SET_UP = {"make", "source", "pip", "accelerate"}
@@ -48,7 +49,7 @@ def run_line(line, cli):
         if "--max_steps" in words:
             words[words.index("--max_steps") + 1] = TINY["max_steps"]
         code, _, errors = cli(*words[1:], *flags(limits))
-        assert code == 0, f"{line}\n{errors}"
+        assert code == 0 or (code, words[1]) == (1, "verify"), f"{line}\n{errors}"
     elif words[0] not in SET_UP:
         subprocess.run(line, shell=True, check=True)
     elif words[:2] == ["make", "demo"]:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from numeral_arith.analysis.reports.runs import Run
 from numeral_arith.analysis.reports.style import BASE_COLOURS, finished, panels
 from numeral_arith.analysis.reports.words import corpus_words
-from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.assembling import corpus_of
 
 ROWS = 2**13
 _PANELS = 4
@@ -32,9 +33,7 @@ def answer_token_figure(runs: Sequence[Run]) -> tuple[Figure, list[dict[str, Any
     rows = []
     for axis, name in zip(axes[0], shown, strict=True):
         for base, run in sorted(corpora[name].items()):
-            corpus = corpus_for(
-                run.config.name, run.config.dataset_seed, mix=run.folder.run_settings().multiplication.mix()
-            )
+            corpus = corpus_of(replace(run.config, validation_file=None, test_file=None, mix_file=None))
             answers = corpus.encode(corpus.problems("train", corpus.rows_at_once(ROWS))).answers
             size = run.config.numerals.numeric_ids
             counts = np.bincount(answers[(answers >= 0) & (answers < size)], minlength=size)

@@ -37,6 +37,16 @@ class Rows:
             row[:length] = [*prompt, *answer]
         return cls(ids, prompt_lengths, lengths)
 
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+        prompt_lengths = np.concatenate([part.prompt_lengths for part in parts])
+        lengths = np.concatenate([part.lengths for part in parts])
+        ids, start = np.full((len(lengths), max(part.ids.shape[1] for part in parts)), GAP, parts[0].ids.dtype), 0
+        for part in parts:
+            ids[start : start + len(part), : part.ids.shape[1]] = part.ids
+            start += len(part)
+        return cls(ids, prompt_lengths, lengths)
+
     def __len__(self) -> int:
         return len(self.ids)
 

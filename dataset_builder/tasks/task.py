@@ -18,6 +18,8 @@ from numeral_arith.dataset_builder.problems import Example, Problems
 from numeral_arith.dataset_builder.tasks.columns import OnPaper
 from numeral_arith.errors import InputError, first_line, shortened
 
+# What a user's task is called in a config name starts with this.
+PREFIX = "own-"
 MAX_ANSWER_DIGITS = 10_000
 MAX_STEP_DIGITS = 100_000
 # In formats 1 and 2, the token for a space between two numbers. They dropped other spaces.
@@ -56,6 +58,13 @@ class Task:
     check: Callable[[str, Example], Any] | None = None
     # Whether `solve` gives anything but an int.
     answers_in_text: bool = False
+    # The tasks of a mixture.
+    parts: tuple["Task", ...] = ()
+
+    @property
+    def group(self) -> str:
+        """What its problems are called among others: a built-in task's name, or that of the user's function."""
+        return self.noun if self.name.startswith(PREFIX) else self.name
 
     @property
     def operand_count(self) -> int:
@@ -77,6 +86,9 @@ class Task:
         if self.on_paper and self.is_done_in_columns(problems):
             return to_decimals(*self.on_paper.apply(problems.a, problems.b))
         return pa.array(self.solved(problems).answers, pa.string())
+
+    def written(self, problems: Problems) -> Problems:
+        return Problems.written(self.prompts(problems), self.answers(problems).to_pylist())
 
     def is_done_in_columns(self, problems: Problems) -> bool:
         are_short = all(column.dtype == np.int64 for column in problems.operands)

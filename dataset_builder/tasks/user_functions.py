@@ -8,18 +8,19 @@ from typing import Any
 
 from numeral_arith.dataset_builder.tasks.behaviour import check_same, examined
 from numeral_arith.dataset_builder.tasks.catalog import MAX_OPERANDS, built_in
+from numeral_arith.dataset_builder.tasks.mixture import mixture_of, tasks_in
 from numeral_arith.dataset_builder.tasks.references import Passed, Reference, is_reference, reference_to
-from numeral_arith.dataset_builder.tasks.task import MAX_STEP_DIGITS, Task, as_prompt
+from numeral_arith.dataset_builder.tasks.task import MAX_STEP_DIGITS, PREFIX, Task, as_prompt
 from numeral_arith.errors import InputError
 
-# What a user's task is called in a config name starts with this.
-PREFIX = "own-"
 TaskName = str | Callable[..., Any]
 
 
 def task_named(task: TaskName, longest: int = 1) -> Task:
     """A built-in task, or the user's, whose code this runs and tries on operands of up to `longest` digits."""
     text = reference_to(task) if callable(task) else task
+    if len(parts := tasks_in(text)) > 1:
+        return mixture_of([task_named(part, longest) for part in parts])
     if not is_reference(text):
         return replace(built_in(text), longest=longest)
     reference = Reference.parse(text)
@@ -34,9 +35,16 @@ def task_named(task: TaskName, longest: int = 1) -> Task:
 def name_in_config(task: TaskName) -> str:
     """What a config name calls the task. No code runs."""
     text = reference_to(task) if callable(task) else task
+    if len(parts := tasks_in(text)) > 1:
+        return "+".join(map(name_in_config, parts))
     if not is_reference(text):
         return built_in(text).name
     return PREFIX + (re.sub("[^a-z0-9]+", "-", Reference.parse(text).function.lower()).strip("-") or "task")
+
+
+def with_references(task: str, change: Callable[[Reference], Reference] = lambda same: same) -> str:
+    """With each reference to the user's code made absolute, and then changed."""
+    return ",".join(str(change(Reference.parse(own))) if is_reference(own) else own for own in tasks_in(task))
 
 
 def _task_of(function: Callable[..., Any], reference: Reference) -> Task:

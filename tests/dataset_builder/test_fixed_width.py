@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from numeral_arith.dataset_builder.assembling import corpus_for
+from numeral_arith.dataset_builder.assembling import corpus_for, corpus_of
+from numeral_arith.dataset_builder.description import described
 from numeral_arith.dataset_builder.digits import to_digits
-from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
+from numeral_arith.dataset_builder.groups import groups_of
+from numeral_arith.trainer_scripts.runs.older_rows import with_older_rows
 from tests.helpers import pairs_of
 
 
@@ -22,9 +24,9 @@ def test_five_by_one_holds_out_a_tenth_of_all_that_exist():
 
 @given(st.integers(0, 2**32), st.sampled_from(["", "_simple50", "_simple100", "_mask0d", "_nomirror"]))
 def test_no_stream_holds_a_held_out_problem_of_any_width_or_mask(seed, option):
-    seen = set(
-        pairs_of(corpus_for(f"base10_mul_stream_2x2{option}", seed, mix=TrainingMix(0.1, 0.3, 2)).stream(0, 5000))
-    )
+    corpus = corpus_of(described(f"base10_mul_stream_2x2{option}", dataset_seed=seed, zeroed_digit_share=0.1))
+    streams = [corpus.stream(0, 5000), *(group.corpus.stream(0, 200) for group in groups_of(corpus, True))]
+    seen = {pair for stream in streams for pair in pairs_of(stream)}
     for other in ("2x2", "2x2_maskd0", "2x1"):
         corpus = corpus_for(f"base100_mul_stream_{other}_rev", seed)
         test, validation = (set(pairs_of(corpus.problems(split))) for split in ("test", "validation"))
@@ -48,12 +50,11 @@ def test_the_simple_share_is_constant_and_its_digit_is_at_a_uniform_place():
         assert (simple != 0).mean(axis=0) == pytest.approx([0.18] * 5, abs=0.01)
 
 
-def test_a_simple_sample_can_keep_several_digits():
-    digits = to_digits(
-        corpus_for("base10_mul_stream_5x5_simple100", mix=TrainingMix(simple_digits=4)).stream(0, 40_000).b, 5
-    )
-    assert np.count_nonzero(digits, axis=1).max() == 4
-    assert (digits != 0).mean(axis=0) == pytest.approx([0.9 * 2.5 / 5] * 5, abs=0.01)
+def test_a_stored_run_s_graded_samples_are_those_of_its_release():
+    graded = {"large_digit_share": 0.3, "simple_digits": 4, "thin_simple_by": 0.55, "zeroed_digit_share": 0.1}
+    corpus = with_older_rows(corpus_of(described("base10_mul_stream_5x5_simple50", **graded)), 100, 2000)
+    rows = corpus.stream(100, 2100)
+    assert (int(rows.a.sum()), int(rows.b.sum())) == (104073260, 101035588)
 
 
 @pytest.mark.parametrize("split", ["train", "test"])
@@ -62,13 +63,17 @@ def test_a_mask_frees_only_its_places(split):
     assert digits.any(axis=0).tolist() == [True, True, False, False, True]
 
 
-def test_large_digit_rows_take_the_largest_of_three_draws():
-    rows = corpus_for("base10_mul_stream_5x5", mix=TrainingMix(large_digit_share=0.3)).stream(0, 20_000)
-    for operand in (rows.a, rows.b):
-        assert (to_digits(operand, 5) == 9).mean() == pytest.approx(0.7 * 0.1 + 0.3 * (1 - 0.9**3), abs=0.005)
+def test_a_difficulty_limits_the_digits_and_keeps_held_out_problems_apart():
+    groups = {group.name: group.corpus for group in groups_of(corpus_for("base10_mul_stream_5x5"), True)}
+    easy, hard = groups["digits to 3"], groups["large digits"].stream(0, 20_000)
+    for rows in (easy.stream(0, 5000), easy.problems("test")):
+        a, b = to_digits(rows.a, 5), to_digits(rows.b, 5)
+        assert a.max() == b.max() == 3
+    assert not set(pairs_of(easy.stream(0, 50_000))) & set(pairs_of(easy.problems("test")))
+    assert (to_digits(hard.b, 5) == 9).mean() == pytest.approx(1 - 0.9**3, abs=0.005)
 
 
 def test_zeroing_digits_touches_training_alone():
-    plain, zeroed = corpus_for("base10_mul_stream_5x1"), corpus_for("base10_mul_stream_5x1", mix=TrainingMix(0.1))
+    plain, zeroed = (corpus_of(described("base10_mul_stream_5x1", zeroed_digit_share=share)) for share in (0, 0.1))
     assert (to_digits(zeroed.stream(0, 20_000).a, 5) == 0).mean() == pytest.approx(0.19, abs=0.01)
     assert pairs_of(zeroed.problems("validation", 100)) == pairs_of(plain.problems("validation", 100))

@@ -18,9 +18,8 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.familiar import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
-from numeral_arith.dataset_builder.sources.fixed_width import TrainingMix
-from numeral_arith.dataset_builder.tasks.references import Reference
-from numeral_arith.dataset_builder.tasks.user_functions import TaskName
+from numeral_arith.dataset_builder.tasks.references import Reference, is_reference
+from numeral_arith.dataset_builder.tasks.user_functions import TaskName, with_references
 from numeral_arith.errors import InputError, first_line, nearest, shortened
 from numeral_arith.files import expanded
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
@@ -84,7 +83,7 @@ class SavedModel:
                 "learnt; only the size, the longest operand, the mask and the simple share may differ"
             )
         other = replace(other, dataset_seed=own.config.dataset_seed)
-        return replace(own, config=other, source=source_of(other, own.task, TrainingMix()))
+        return replace(own, config=other, source=source_of(other, own.task))
 
 
 def predict(
@@ -169,8 +168,9 @@ def _found_here(text: str | None) -> str | None:
 def _task_if_here(data: DataSettings) -> str | None:
     """Without it, the rows that the run stored stand in, and what needs more says so."""
     with suppress(InputError):
-        if data.runs_users_code and (task := _found_here(data.task)) and Reference.parse(task).file().is_file():
-            return task
+        references = [Reference.parse(task).found_here() for task in data.tasks if is_reference(task)]
+        if data.task and references and all(reference.file().is_file() for reference in references):
+            return with_references(data.task, Reference.found_here)
     return None
 
 

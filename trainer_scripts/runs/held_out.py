@@ -5,7 +5,10 @@ order is no matter, a *mirror* of a training row has the same operands in anothe
 seen. Without, it stays in its split, and `SPLIT_nomirror` is the score without such rows.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,9 +17,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.groups import Group, groups_of
 from numeral_arith.dataset_builder.problems import Problems, in_any_order
 from numeral_arith.dataset_builder.randomness import hashed
 from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.runs.group_order import Drawn, GroupOrder
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 
 SEEN, NOMIRROR = "_seen", "_nomirror"
@@ -31,11 +36,37 @@ class TrainingRows:
     corpus: Corpus
     order: RowOrder
     rows: int
+    # What it has taken from each group, if it draws from groups. Before training, each counts as read to the end.
+    drawn: Mapping[str, Drawn] | None = None
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return groups_of(self.corpus, self.order.by_difficulty) if self.order.draws_groups else []
 
     def problems(self, split: str, limit: int | None) -> Problems:
-        if split == "train":
+        if split != "train":
+            return self.corpus.problems(split, limit)
+        if not self.groups or (limit is None and self.corpus.config.is_stream):
             return self.order.problems(self.corpus, self.rows, limit)
-        return self.corpus.problems(split, limit)
+        parts = []
+        for order, drawn in self._group_orders():
+            group, wanted = order.group, math.ceil(drawn["rows"] * min(1, (limit or self.rows) / self.rows))
+            for own in (group.as_in(self.corpus, own) for own in order.first(drawn, wanted)):
+                parts.append(replace(own, answers=np.array(group.corpus.task.answers(own).to_pylist(), object)))
+        problems = Problems.join(parts)
+        return problems[hashed(0, np.arange(len(problems))).argsort()[:limit]]
+
+    def _group_orders(self) -> Iterator[tuple[GroupOrder, Drawn]]:
+        for group in self.groups:
+            rows = math.ceil(self.rows * group.share)
+            drawn = self.drawn[group.name] if self.drawn else Drawn(rows=rows, place=self.rows if group.holds else rows)
+            yield GroupOrder(group, self.order), drawn
+
+    def _training_set(self) -> Iterator[Problems]:
+        if not self.groups:
+            yield from self.order.training_set(self.corpus, self.rows)
+        for order, drawn in self._group_orders():
+            yield from (order.group.as_in(self.corpus, part) for part in order.training_set(drawn))
 
     def unseen(self, split: str, limit: int | None) -> Problems:
         """For what needs a held-out score, and has no place for any other."""
@@ -45,7 +76,8 @@ class TrainingRows:
     def marks(self, problems: Problems) -> dict[str, Flags]:
         """Two columns for a table of these problems: `seen`, and for the other rows `mirrored`."""
         same, mirrored = np.zeros((2, len(problems)), bool)
-        if len(problems) and np.maximum(*problems.digits()).min() <= self.corpus.longest:
+        mixed_in = (self.corpus.given[split].longest() for split in self.corpus.config.mixed_files)
+        if len(problems) and np.maximum(*problems.digits()).min() <= max([self.corpus.longest, *mixed_in]):
             same, mirrored = self._matches(problems)
         seen = same | mirrored if self.corpus.config.nomirror else same
         return {"seen": seen, "mirrored": mirrored & ~seen}
@@ -53,11 +85,11 @@ class TrainingRows:
     def _matches(self, problems: Problems) -> list[Flags]:
         """It goes through the training set, and keeps only these problems' hashes in memory."""
         if self.corpus.is_text:
-            problems = Problems.written(self.corpus.task.prompts(problems), self.corpus.task.answers(problems).tolist())
+            problems = self.corpus.task.written(problems)
         kinds = (_keys, _keys_in_any_order) if self.corpus.task.commutes else (_keys,)
         wanted = [np.unique(keys_of(problems), return_inverse=True) for keys_of in kinds]
         found = [np.zeros(len(keys), bool) for keys, _ in wanted]
-        for part in self.order.training_set(self.corpus, self.rows):
+        for part in self._training_set():
             for keys_of, (keys, _), flags in zip(kinds, wanted, found, strict=True):
                 trained = keys_of(part)
                 places = np.searchsorted(keys, trained) % len(keys)

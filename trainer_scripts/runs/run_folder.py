@@ -19,8 +19,10 @@ from safetensors import SafetensorError, safe_open
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS
+from numeral_arith.dataset_builder.exports import columns_of
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
 from numeral_arith.dataset_builder.tasks.task import Task
+from numeral_arith.dataset_builder.tasks.user_functions import task_named
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.files import check_ours, in_turn, read_json, replacing, write_json
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
@@ -38,8 +40,6 @@ LENGTHS = "lengths.json"
 TASK = "task.json"
 # Marks a model that is saved but not yet scored, and holds what `results.json` will say of its training.
 TRAINED = "trained.json"
-# What a run took from its --train_file, which may move or change. It is never published.
-_TRAINING_ROWS = "training_rows.parquet"
 MODEL_FILES = (
     "config.json",
     "generation_config.json",
@@ -84,7 +84,7 @@ def fingerprint(settings: Mapping[str, Any]) -> str:
 def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A user's file counts by its content, so that a run is the same on a laptop and on a cluster."""
     hashes = {f"the content of {name}": value for name, value in (settings.get("content_hashes") or {}).items()}
-    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "content_hashes")
+    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "mix_file", "content_hashes")
     kept = {name: value for name, value in settings.items() if name not in unnamed}
     if "the content of tokenizer_name" in hashes:
         # A model's own folder keeps its name, since its vocabulary then stays whole.
@@ -147,8 +147,8 @@ class RunFolder:
             return built_in(self.run_settings().data.task_name)
         stored = self._read(TASK, name=str, noun=str, longest=int)
         name = stored["name"]
-        if is_built_in(name):
-            return built_in(name)
+        if all(map(is_built_in, name.split("+"))):
+            return task_named(name.replace("+", ","), self.run_settings().data.longest)
         task = Task(name, stored["noun"], stored.get("prompt"), None, commutes=stored.get("commutes", False))
         return replace(task, check=task.needs_code) if stored.get("has_check") else task
 
@@ -205,9 +205,9 @@ class RunFolder:
         """One row for each prediction, or None if the folder was stored without them."""
         return _read_table(self._predictions_path(split))
 
-    def training_rows(self) -> pa.Table | None:
-        """The `prompt` and `answer` of each row, for a run that trained on a file."""
-        return _read_table(self.path / _TRAINING_ROWS)
+    def training_rows(self, split: str = "train") -> pa.Table | None:
+        """What a run took from a file that it trained on, which may move or change. It is never published."""
+        return _read_table(self._training_rows_path(split))
 
     def check_same_run(self, settings: Mapping[str, Any], world_size: int = 1) -> None:
         """Refuse a folder that is not ours, or that holds a run with another `identity`."""
@@ -249,9 +249,10 @@ class RunFolder:
                 "example": corpus.example_prompt(),
             }
             write_json(self.path / TASK, version | task | about)
-        if settings.data.train_file:
-            rows = corpus.problems("train")
-            _write_table(self.path / _TRAINING_ROWS, pa.table({"prompt": rows.prompts, "answer": rows.answers}))
+        for split in ["train"] * bool(settings.data.train_file) + list(settings.data.mixed_files):
+            rows = corpus.problems(split)
+            columns = columns_of(rows, corpus.task) if rows.prompts is None else {"prompt": rows.prompts}
+            _write_table(self._training_rows_path(split), pa.table(columns | {"answer": rows.answers}))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -293,6 +294,9 @@ class RunFolder:
 
     def _predictions_path(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.parquet"
+
+    def _training_rows_path(self, split: str) -> Path:
+        return self.path / f"{'training' if split == 'train' else split}_rows.parquet"
 
     def _read(self, name: str, /, **keys: type) -> dict[str, Any]:
         path = self.path / name

@@ -60,7 +60,9 @@ class StoredCorpus:
         if settings.data.splitter:
             tokenizer = read_tokenizer_json(folder.path / "tokenizer.json")
             corpus = replace(corpus, numerals=TokenizerNumerals.restored(tokenizer, folder.numeral_format()))
-        return cls(folder, TrainingRows(corpus, RowOrder(settings), folder.results()["train"]["rows"]), lacking)
+        results = folder.results()
+        training = TrainingRows(corpus, RowOrder(settings), results["train"]["rows"], results.get("drawn"))
+        return cls(folder, training, lacking)
 
     @property
     def corpus(self) -> Corpus:
@@ -69,6 +71,8 @@ class StoredCorpus:
     @property
     def knows_training_rows(self) -> bool:
         """Not for a generator without its code, or for a file that is gone and of which the folder has no copy."""
+        if not set(self.corpus.config.mixed_files) <= set(self.corpus.given):
+            return False
         return not (self.lacking and self.corpus.is_text) or "train" in self.corpus.given
 
     def problems(self, split: str, limit: int | None) -> Problems:
@@ -122,16 +126,17 @@ def _changed_file(data: DataSettings) -> str | None:
 
 def _of_stored_rows(folder: RunFolder, task: Task) -> Corpus:
     settings = folder.run_settings()
-    data, mix = settings.data, settings.multiplication.mix()
+    data = settings.data
     tables = {split: _stored_table(folder, split) for split in settings.evaluation.splits}
     # The rows of `train` that were scored may be only a part of it.
-    tables = {split: table for split, table in (tables | {"train": folder.training_rows()}).items() if table}
+    tables |= {split: folder.training_rows(split) for split in ("train", *data.mixed_files)}
+    tables = {split: table for split, table in tables.items() if table}
     given = {split: _problems_in(table) for split, table in tables.items()}
     if "train" in given and data.train_file and not data.drops_spaces:
         task = as_written_in(task, task.prompts(given["train"]))
     stored = folder.numeral_format()
     numerals = replace(data.numerals, symbols=tuple(stored.get("symbols", ())), is_text=stored.get("is_text", False))
-    return Corpus(data, task, source_of(data, task, mix, given), numerals, folder.longest())
+    return Corpus(data, task, source_of(data, task, given), numerals, folder.longest())
 
 
 def _stored_table(folder: RunFolder, split: str) -> pa.Table | None:

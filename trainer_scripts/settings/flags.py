@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from numeral_arith.dataset_builder.description import NAME_PARTS
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, HELP
+from numeral_arith.trainer_scripts.settings.groups import DEFAULTS, TYPES
 from numeral_arith.trainer_scripts.settings.names import check_names, kind_of, training_kinds
 from numeral_arith.trainer_scripts.settings.sources import merged
 from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
@@ -51,7 +51,7 @@ def as_command(settings: Mapping[str, Any]) -> str:
 def _parser() -> _Parser:
     """It only finds each flag's words, and reports those that were given. `values.py` reads them."""
     parser = _Parser(allow_abbrev=False, add_help=False, argument_default=argparse.SUPPRESS)
-    for name in ("recipe", *HELP, *training_kinds()):
+    for name in ("recipe", *TYPES, *training_kinds()):
         spellings, kind = list(dict.fromkeys([name, name.replace("_", "-")])), kind_of(name)
         flags = [f"--{spelling}" for spelling in spellings]
         if bool in kind.types and dict not in kind.types:

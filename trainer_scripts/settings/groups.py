@@ -10,6 +10,7 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.tasks.references import names_code
 from numeral_arith.fields import setting
+from numeral_arith.trainer_scripts.settings.mixture import MixtureSettings
 from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
 from numeral_arith.trainer_scripts.settings.schemes import SCHEME_HELP, SCHEMES, Scheme, SchemeName
 
@@ -109,6 +110,7 @@ class RunSettings:
     data: DataSettings = field(default_factory=DataSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     steps: StepSettings = field(default_factory=StepSettings)
+    mixture: MixtureSettings = field(default_factory=MixtureSettings)
     multiplication: MultiplicationSettings = field(default_factory=MultiplicationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     training: Mapping[str, Any] = field(default_factory=dict)
@@ -141,6 +143,10 @@ class RunSettings:
         return {name: texts for name, texts in parts.items() if texts}
 
     @property
+    def draws_groups(self) -> bool:
+        return self.mixture.by_difficulty or len(self.data.part_names) > 1
+
+    @property
     def validates(self) -> bool:
         """Whether Trainer scores the validation split while it trains."""
         return bool(self.training.get("eval_strategy", "no") != "no" or self.training.get("eval_on_start"))
@@ -159,7 +165,7 @@ class RunSettings:
 
     def corpus(self) -> Corpus:
         """This runs the user's code, if the task is theirs."""
-        return corpus_of(self.data, self.multiplication.mix(), self.uses_validation, self.keeps_vocabulary)
+        return corpus_of(self.data, self.uses_validation, self.keeps_vocabulary)
 
 
 GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if is_dataclass(group)}

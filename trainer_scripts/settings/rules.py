@@ -8,6 +8,7 @@ from typing import Any
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import idle_parts
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
+from numeral_arith.dataset_builder.groups import groups_of
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.settings.groups import (
     BUILT_IN_MODELS,
@@ -18,6 +19,7 @@ from numeral_arith.trainer_scripts.settings.groups import (
     ModelSettings,
     RunSettings,
 )
+from numeral_arith.trainer_scripts.settings.mixture import CURRICULA, stages_in
 
 # Batches are planned and packed from arrays, without a `DataLoader` or a sampler, and resuming restores our own state.
 IGNORED = (
@@ -68,6 +70,7 @@ def check(settings: RunSettings) -> None:
         raise InputError("--use_muon replaces --optim; give only one of them")
     if data.is_stream and training.get("max_steps", -1) < 1:
         raise InputError(f"{data.name} has no end, so it needs --max_steps")
+    settings.mixture.check(data)
     settings.multiplication.check(data)
     if settings.multiplication.has_losses and model.use_peft:
         raise InputError("--running_sum_loss and --column_loss cannot be combined with --use_peft")
@@ -106,6 +109,8 @@ def checked_corpus(settings: RunSettings) -> Corpus:
         corpus.check_any_length()
     if settings.data.runs_users_code:
         corpus.problems("train", _TRIED_ROWS)
+    if (curriculum := settings.mixture.curriculum) not in CURRICULA:
+        stages_in(curriculum, "curriculum", [group.name for group in groups_of(corpus, by_difficulty=True)])
     return corpus
 
 
@@ -123,6 +128,8 @@ def without_effect(settings: RunSettings) -> Iterator[str]:
         yield "--test_file is not scored; add test to --eval_splits"
     if data.validation_file and not settings.uses_validation:
         yield "--validation_file is not scored; add validation to --eval_splits, or set --eval_strategy"
+    if settings.mixture.task_weights and len(data.part_names) == 1:
+        yield "--task_weights has no effect on one task; give several, as in --task add,sub"
     if model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft:
         yield "--lora_rank has no effect without --use_peft"
     if model.number_embedding_init_only and model.number_embedding == "table":

@@ -9,7 +9,7 @@ from typing import Any
 
 from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings, described
 from numeral_arith.dataset_builder.tasks.references import Reference, names_code
-from numeral_arith.dataset_builder.tasks.user_functions import name_in_config
+from numeral_arith.dataset_builder.tasks.user_functions import name_in_config, with_references
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import expanded, user_path
 from numeral_arith.trainer_scripts.settings.groups import (
@@ -47,6 +47,7 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     values |= {name: expanded(values[name]) for name in _PATHS if isinstance(values.get(name), str)}
     # Workers and cluster jobs may start in another folder.
     values |= {name: str(user_path(values[name]).absolute()) for name in FILE_SETTINGS if name in values}
+    values["mix_file"] = [str(user_path(path).absolute()) for path in values.get("mix_file", ())] or None
     values |= {name: _absolute(values[name]) for name in PARTS if name in values}
     data = _described(values)
     # `runs/demo` belongs to the demo command.
@@ -59,8 +60,7 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     task = data.load_task()
     # Text does not show beforehand whether order matters.
     implied = by_default and not data.nomirror and (task is None or task.commutes or task.prompt is None)
-    reference = str(Reference.parse(data.task)) if data.task and data.runs_users_code else data.task
-    data = replace(data.hashed(task), task=reference, nomirror=data.nomirror or implied)
+    data = replace(data.hashed(task), task=data.task and with_references(data.task), nomirror=data.nomirror or implied)
     if hashes := {name: source_hash(texts) for name, texts in settings.own_parts.items()}:
         data = replace(data, content_hashes=(data.content_hashes or {}) | hashes)
     return replace(settings, data=data, implies_nomirror=implied)

@@ -13,7 +13,7 @@ from numeral_arith.trainer_scripts.settings.names import Kind, kind_of
 from numeral_arith.trainer_scripts.settings.yaml_files import plain
 
 # These hold several values in one text, and so take a list too.
-_COMMA_SEPARATED = ("eval_splits", "eval_digits")
+_COMMA_SEPARATED = ("eval_splits", "eval_digits", "task_weights", "curriculum")
 # Parts of a config name that false, 0 and no text take away, as None does.
 _REMOVABLE = ("longest", "widths", "mask", "simple")
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number"}
@@ -32,6 +32,8 @@ def typed(name: str, value: Any) -> Any:
         return None
     if name == "task" and callable(value):
         return reference_to(value)
+    if name == "task" and isinstance(value, list | tuple):
+        return ",".join(reference_to(task) if callable(task) else str(task) for task in value)
     if name in PARTS and any(map(callable, value if isinstance(value, list | tuple) else [value])):
         raise InputError(f"give {name} as the text FILE.py:NAME, so that other processes can find it again")
     if isinstance(value, list | tuple | range) and (list in kind.types or name in _COMMA_SEPARATED):

@@ -1,7 +1,7 @@
 """Which rows each optimizer step gets.
 
-A step's rows depend only on the settings and the step's number. So resuming makes none of them again, and any number of
-ranks, each taking its share of the same step, follows the path of a single process.
+A step's rows depend only on the settings, the step's number and any `Mixture`'s state. So resuming makes none of
+them again, and any number of ranks, each taking its share of the same step, follows the path of a single process.
 """
 
 import math
@@ -17,7 +17,9 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.runs.older_rows import with_older_rows
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.training.mixture import Mixture
 
 # Encoding has a fixed cost of about a millisecond, so it is done for many steps at once.
 _BLOCK_ROWS = 2**14
@@ -37,6 +39,7 @@ class StepPlan:
     def __init__(
         self, corpus: Corpus, order: RowOrder, tokens_per_step: int | None, arguments: TrainingArguments
     ) -> None:
+        corpus = with_older_rows(corpus, order.stream_start, 0)
         self._corpus, self._order, self._block_rows = corpus, order, corpus.rows_at_once(_BLOCK_ROWS)
         self.shares = arguments.world_size * arguments.gradient_accumulation_steps
         self._step_rows = arguments.per_device_train_batch_size * self.shares
@@ -61,7 +64,7 @@ class StepPlan:
             self.steps_per_epoch = max(1, math.floor(exact) if arguments.dataloader_drop_last else math.ceil(exact))
         by_epochs = math.ceil(arguments.num_train_epochs * self.steps_per_epoch)
         self.steps = arguments.max_steps if arguments.max_steps > 0 else by_epochs
-        self._corpus = order.with_curriculum(corpus, self.steps * self._step_rows)
+        self._corpus = with_older_rows(corpus, order.stream_start, self.steps * self._step_rows)
 
     def totals(self) -> tuple[int, int]:
         """The rows and tokens that the run will see, without going through it: tokens are estimated from a sample."""
@@ -72,6 +75,10 @@ class StepPlan:
             cuts = self._shuffled(0)[1]
             rows, sample = int(epochs * cuts[-1] + cuts[steps]), self._problems[: self._block_rows]
         return rows, round(rows * self._corpus.encode(sample).lengths.mean())
+
+    def row_count(self, step: int) -> int:
+        start, stop = self._span(step)
+        return stop - start
 
     def rows(self, step: int) -> Rows:
         if self._block is None or step not in self._block[0]:
@@ -122,8 +129,9 @@ class MicroBatches(IterableDataset):
         collate: Callable[[Rows], dict[str, Any]],
         arguments: TrainingArguments,
         progress: Progress,
+        mixture: Mixture | None = None,
     ) -> None:
-        self._plan, self._collate, self._progress = plan, collate, progress
+        self._plan, self._collate, self._progress, self._mixture = plan, collate, progress, mixture
         self._own_shares = range(arguments.process_index, plan.shares, arguments.world_size)
         self._has_begun = False
 
@@ -138,7 +146,7 @@ class MicroBatches(IterableDataset):
             # On resuming, Trainer reads and discards what this epoch has done, so those need not be made.
             yield from ({} for _ in range(done * len(self._own_shares)))
         for step in range(progress.steps, min((epoch + 1) * plan.steps_per_epoch, plan.steps)):
-            rows = plan.rows(step)
+            rows, groups = self._mixture.draw(step, plan.row_count(step)) if self._mixture else (plan.rows(step), None)
             progress.steps += 1
             progress.rows += len(rows)
             progress.tokens += int(rows.lengths.sum())
@@ -146,7 +154,8 @@ class MicroBatches(IterableDataset):
             weight = plan.shares / int((rows.lengths - rows.prompt_lengths).sum())
             for share in self._own_shares:
                 if share < len(rows):
-                    yield self._collate(rows[share :: plan.shares]) | {"weight": weight}
+                    own_groups = None if groups is None else groups[share :: plan.shares]
+                    yield self._collate(rows[share :: plan.shares]) | {"weight": weight, "groups": own_groups}
                 else:
                     # A rank with no rows left must still join the backward pass.
-                    yield self._collate(rows[:1]) | {"weight": 0.0}
+                    yield self._collate(rows[:1]) | {"weight": 0.0, "groups": None}

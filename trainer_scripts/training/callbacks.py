@@ -6,12 +6,19 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+import torch
+from accelerate.utils import reduce
 from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 from transformers.trainer_callback import ExportableState
 
+from numeral_arith.dataset_builder.numerals.rows import Rows
+from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.runs.run_folder import Diverged
 from numeral_arith.trainer_scripts.training.batches import Progress
+from numeral_arith.trainer_scripts.training.mixture import Mixture
 
 
 class Ledger(TrainerCallback, ExportableState):
@@ -46,6 +53,36 @@ class Ledger(TrainerCallback, ExportableState):
         self._resumed = time.perf_counter()
 
     on_save = on_evaluate = _restart_clock
+
+
+class MixtureKeeper(TrainerCallback, ExportableState):
+    """Tells a mixture how each step's rows went on all ranks, and carries its state through checkpoints."""
+
+    def __init__(self, mixture: Mixture) -> None:
+        self._mixture = mixture
+        # For each group, its rows in this step and how many of them were right.
+        self._counts = np.zeros((2, len(mixture)), np.int64)
+
+    def state(self) -> dict[str, Any]:
+        return {"args": {}, "attributes": {}, "drawn": self._mixture.state()}
+
+    def record(self, written: Written, rows: Rows, groups: Ints) -> None:
+        """A row is right if each of its tokens is the likeliest, given the true ones before it."""
+        is_right = (written.logits.argmax(dim=1) == written.targets).cpu().numpy()
+        lengths = rows.lengths - rows.prompt_lengths
+        np.add.at(self._counts[0], groups, 1)
+        np.add.at(self._counts[1], groups, np.logical_and.reduceat(is_right, lengths.cumsum() - lengths))
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
+        self._mixture.restore(state.stateful_callbacks[type(self).__name__]["drawn"])
+
+    def on_optimizer_step(self, args: TrainingArguments, *_: Any, **__: Any) -> None:
+        if not self._mixture.adapts:
+            return
+        counts, self._counts = self._counts, np.zeros_like(self._counts)
+        if args.world_size > 1:
+            counts = reduce(torch.from_numpy(counts).to(args.device), "sum").cpu().numpy()
+        self._mixture.update(*counts)
 
 
 class ClosedLater:

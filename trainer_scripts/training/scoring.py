@@ -1,7 +1,8 @@
 """What a run scores when it has trained, and what the model must have room for."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.errors import shortened
-from numeral_arith.metrics.summary import summarize_cells, summarize_groups
+from numeral_arith.metrics.summary import summarize, summarize_cells, summarize_groups
 from numeral_arith.trainer_scripts.inference.decoding import Decoder, length_limits
 from numeral_arith.trainer_scripts.inference.evaluation import (
     decoding_cost,
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 _TELLING_ROWS, _COMMON_SHARE = 20, 0.2
 _SAMPLE_ROWS = 512
+_GROUP_ROWS = 1000
 _BLOCK_ROWS = 2**14
 
 
@@ -81,6 +83,9 @@ def score_run(
                 scores["groups"][name] = groups
             if is_first_rank() and name != split + NOMIRROR:
                 folder.write_predictions(name, table)
+        if split != "train" and training.order.by_difficulty:
+            by_difficulty = _difficulty_scores(table_of, training, split, evaluation.max_eval_samples)
+            scores["groups"][split] = scores["groups"].get(split, {}) | by_difficulty
         if split == evaluation.splits[0] and split in parts:
             _warn_of_a_common_answer(parts[split], split)
         if split != "train":
@@ -89,11 +94,31 @@ def score_run(
                 logger.info(
                     "%d of the %d %s problems occur in training, and are scored apart", count, len(problems), split
                 )
+    for group in training.groups[len(training.groups) - len(corpus.config.mixed_files) :]:
+        table = table_of(group.corpus.problems("train", evaluation.max_eval_samples))
+        scores["groups"].setdefault("train", {})[group.name] = summarize(table)
     if evaluation.eval_digits:
         tables = tables_by_length(table_of, training, lengths_in(evaluation.eval_digits), None, decode.progress)
         if is_first_rank():
             folder.add_lengths(*length_scores(tables))
     return scores
+
+
+def _difficulty_scores(
+    table_of: Callable[[Problems], pa.Table], training: TrainingRows, split: str, limit: int | None
+) -> dict[str, Any]:
+    """On some unseen problems of each group that is not scored already, as a task or one that a task declares."""
+    corpus, parts = training.corpus, []
+    if split in corpus.config.files or corpus.task.draw:
+        return {}
+    for group in training.groups:
+        if group.share < 1 and split in group.corpus.splits:
+            own = group.as_in(corpus, group.own(group.corpus.problems(split, limit))[:_GROUP_ROWS])
+            parts.append(replace(own, groups=np.full(len(own), group.name, object)))
+    if not any(parts):
+        return {}
+    problems = Problems.join(parts)
+    return summarize_groups(table_of(problems).filter(pa.array(~training.marks(problems)["seen"])))
 
 
 def _warn_of_a_common_answer(table: pa.Table, split: str) -> None:

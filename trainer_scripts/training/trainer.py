@@ -24,6 +24,7 @@ from transformers.integrations import get_reporting_integration_callbacks
 from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.groups import groups_of
 from numeral_arith.dataset_builder.numerals.numerals import PAD
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.metrics.summary import summarize
@@ -39,17 +40,22 @@ from numeral_arith.trainer_scripts.models.families import blocks, has_shortcuts,
 from numeral_arith.trainer_scripts.models.loading import load_weights
 from numeral_arith.trainer_scripts.plain.passes import PaddedPass, Pass
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
+from numeral_arith.trainer_scripts.runs.held_out import TrainingRows, without_seen
 from numeral_arith.trainer_scripts.runs.interruptions import SaveFirst
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.own_parts import Part, model_part
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, try_optimizer
 from numeral_arith.trainer_scripts.training.batches import MicroBatches, Progress, StepPlan
-from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, ProgressBar
+from numeral_arith.trainer_scripts.training.callbacks import ClosedLater, Ledger, MixtureKeeper, ProgressBar
 from numeral_arith.trainer_scripts.training.collating import Collator
+from numeral_arith.trainer_scripts.training.mixture import Mixture
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.training.own_callbacks import OwnCallbacks
 from numeral_arith.trainer_scripts.training.trials import try_gradient
+
+# How many training rows each evaluation scores.
+_TRAINED_ROWS = 1000
 
 
 class ArithmeticTrainer(Trainer):
@@ -66,7 +72,11 @@ class ArithmeticTrainer(Trainer):
         **options: Any,
     ) -> None:
         self._stock, self._corpus, self._settings = model, corpus, settings
-        self.plan = StepPlan(corpus, RowOrder(settings), settings.steps.tokens_per_step, arguments)
+        order = RowOrder(settings)
+        self.plan = StepPlan(corpus, order, settings.steps.tokens_per_step, arguments)
+        groups = groups_of(corpus, order.by_difficulty) if order.draws_groups else []
+        self.mixture = Mixture(groups, order, settings, self.plan.steps) if groups else None
+        self._keeper = MixtureKeeper(self.mixture) if self.mixture else None
         self.progress = Progress()
         self._for_muon = blocks(model) if settings.steps.use_muon else None
         self._losses = losses_of(settings, model, corpus.numerals, parts)
@@ -113,6 +123,8 @@ class ArithmeticTrainer(Trainer):
         self.add_callback(ProgressBar(corpus.config.name))
         self._save_first = SaveFirst()
         self.add_callback(self._save_first)
+        if self._keeper:
+            self.add_callback(self._keeper)
         self.add_callback(Ledger(self.progress))
         kinds = tuple(get_reporting_integration_callbacks(arguments.report_to))
         callbacks = self.callback_handler.callbacks
@@ -153,8 +165,18 @@ class ArithmeticTrainer(Trainer):
         if "wandb" in self.args.report_to and self.is_world_process_zero():
             import_module("wandb").finish()
 
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if self.mixture and "loss" in logs:
+            logs = logs | self.mixture.logged(self.state.global_step)
+        super().log(logs, start_time)
+
+    def trained_on(self) -> TrainingRows:
+        """So far."""
+        drawn = self.mixture.state() if self.mixture else None
+        return TrainingRows(self._corpus, RowOrder(self._settings), self.progress.rows, drawn)
+
     def get_train_dataloader(self) -> DataLoader:
-        batches = MicroBatches(self.plan, self.collate, self.args, self.progress)
+        batches = MicroBatches(self.plan, self.collate, self.args, self.progress, self.mixture)
         # Without a generator of its own, each epoch would draw a seed from the one that dropout uses.
         return DataLoader(batches, batch_size=None, collate_fn=dict, generator=torch.Generator())
 
@@ -166,6 +188,8 @@ class ArithmeticTrainer(Trainer):
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         """This micro-batch's part of the mean loss over every answer token of the step."""
         outputs, own_loss = self._written(model, inputs)
+        if self._keeper and self._settings.mixture.curriculum == "adaptive" and inputs["groups"] is not None:
+            self._keeper.record(outputs, inputs["rows"], inputs["groups"])
         smoothing = self.args.label_smoothing_factor
         mean = functional.cross_entropy(outputs.logits, outputs.targets, label_smoothing=smoothing)
         for loss in self._losses.values():
@@ -187,12 +211,19 @@ class ArithmeticTrainer(Trainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Decode and score some problems, by default those of the validation split."""
+        """Decode and score some problems: by default those of the validation split, and some that have trained."""
         arguments, problems = self.args, self.eval_dataset if eval_dataset is None else eval_dataset
+        if eval_dataset is None and self.mixture and "validation" in self._corpus.config.files:
+            # Which rows a mixture draws is not known beforehand.
+            problems = without_seen("validation", problems, self.trained_on().marks(problems))
         batch_size = self._settings.training.get("per_device_eval_batch_size")
         decode = Decoder(self._stock, self._shortcuts, batch_size)
         scores = summarize(shared_predictions_table(decode, self._corpus, problems))
         scores["loss"] = float(np.nanmean(teacher_forced(self._stock, self._corpus.encode(problems)).losses))
+        if eval_dataset is None and self.progress.rows:
+            limit = min(_TRAINED_ROWS, self._settings.evaluation.max_eval_samples or _TRAINED_ROWS)
+            table = shared_predictions_table(decode, self._corpus, self.trained_on().problems("train", limit))
+            scores["train_exact_match_accuracy"] = summarize(table)["exact_match_accuracy"]
         self.log({f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None})
         # An error that no row defines must still lose to any other.
         metrics = {

@@ -112,7 +112,7 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
         results = read_json(folder.path / TRAINED)
         progress = ranks.is_main_process and not arguments.disable_tqdm
         decode = Decoder(model, settings.steps.shortcuts, settings.training.get("per_device_eval_batch_size"), progress)
-        training = TrainingRows(corpus, RowOrder(settings), results["train"]["rows"])
+        training = TrainingRows(corpus, RowOrder(settings), results["train"]["rows"], results.get("drawn"))
         results |= score_run(decode, training, settings.evaluation, folder)
         if trainer:
             trainer.report_scores(results["metrics"])
@@ -220,4 +220,4 @@ def _save(
         "multiplying_parameters": multiplying_parameters(model),
         "train": asdict(trainer.progress),
     }
-    write_json(folder.path / TRAINED, trained)
+    write_json(folder.path / TRAINED, trained | ({"drawn": trainer.mixture.state()} if trainer.mixture else {}))

@@ -1,0 +1,124 @@
+"""A step's rows, drawn from weighted groups.
+
+Weights take effect at the very next step: each group's rows are encoded ahead, but none is chosen ahead. Every rank
+holds the same state, and a checkpoint keeps it.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from numeral_arith.dataset_builder.groups import Group
+from numeral_arith.dataset_builder.numerals.rows import Rows
+from numeral_arith.dataset_builder.randomness import Ints, make_key
+from numeral_arith.trainer_scripts.runs.group_order import GroupOrder
+from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
+from numeral_arith.trainer_scripts.settings.mixture import CURRICULA, stages_in
+
+Floats = NDArray[np.float64]
+# How far each row moves its group's running accuracy.
+_RATE = 0.01
+# Keeps a group in training that is still out of reach, or that has been learnt.
+_FLOOR = 0.001
+# The share of the steps by which `staged` has opened a task's last difficulty.
+_ALL_OPEN = 0.5
+
+
+class Mixture:
+    def __init__(self, groups: list[Group], order: RowOrder, settings: RunSettings, steps: int) -> None:
+        self._names, self._steps, self._seed = [group.name for group in groups], steps, order.seed
+        self._queues = [_Queue(GroupOrder(group, order)) for group in groups]
+        self._curriculum = curriculum = settings.mixture.curriculum
+        self._parts, self._shares = np.array([own.part for own in groups]), np.array([own.share for own in groups])
+        self._part_stages = np.array(settings.mixture.part_stages(settings.data))
+        self._stages = None if curriculum in CURRICULA else np.array(stages_in(curriculum, "curriculum", self._names))
+        # Each group's rank within its task, from 0 to 1.
+        ranks = np.arange(len(groups)) - np.searchsorted(self._parts, self._parts)
+        self._ranks = ranks / np.maximum(1, np.bincount(self._parts)[self._parts] - 1)
+        self._rows = np.zeros(len(groups), np.int64)
+        self._accuracies = np.zeros(len(groups))
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @property
+    def adapts(self) -> bool:
+        return self._curriculum == "adaptive"
+
+    def weights(self, step: int) -> Floats:
+        """Each group's share of that step's rows."""
+        done = step / max(1, self._steps - 1)
+        if self._stages is not None:
+            weights = _between(self._stages, done)
+        elif self.adapts:
+            # The variance of a row's outcome, which is greatest halfway through learning.
+            weights = self._shares * (self._accuracies * (1 - self._accuracies) + _FLOOR)
+        else:
+            within = np.ones(len(self)) if self._curriculum == "even" else self._shares
+            if self._curriculum == "staged":
+                within = within * (self._ranks * _ALL_OPEN <= done)
+            weights = within / np.bincount(self._parts, within)[self._parts]
+        weights = weights * _between(self._part_stages, done)[self._parts]
+        return np.asarray(weights / weights.sum())
+
+    def draw(self, step: int, count: int) -> tuple[Rows, Ints]:
+        """The rows, and each one's group. A group gets its share of them, rounded up or down at random."""
+        offset = make_key("groups", self._seed, step) % 2**30 / 2**30
+        ends = np.minimum(np.cumsum(self.weights(step)) * count + offset, count).astype(np.int64)
+        counts = np.diff(ends, prepend=0)
+        self._rows += counts
+        parts = [rows for queue, own in zip(self._queues, counts.tolist(), strict=True) for rows in queue.take(own)]
+        return Rows.join(parts), np.repeat(np.arange(len(self)), counts)
+
+    def update(self, rows: Ints, right: Ints) -> None:
+        """With how many rows each group had in a step, over all ranks, and how many of them were wholly right."""
+        self._accuracies += (1 - (1 - _RATE) ** rows) * (right / np.maximum(1, rows) - self._accuracies)
+
+    def logged(self, step: int) -> dict[str, float]:
+        weights = self.weights(step).round(5).tolist()
+        return {f"weights/{name}": weight for name, weight in zip(self._names, weights, strict=True)}
+
+    def state(self) -> dict[str, Any]:
+        """For each group, what has been `Drawn`, and under an adaptive curriculum its running accuracy."""
+        return {
+            name: {"rows": int(rows), "place": queue.place} | ({"accuracy": float(accuracy)} if self.adapts else {})
+            for name, rows, queue, accuracy in zip(self._names, self._rows, self._queues, self._accuracies, strict=True)
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        for index, name in enumerate(self._names):
+            self._rows[index], self._accuracies[index] = state[name]["rows"], state[name].get("accuracy", 0.0)
+            self._queues[index].start_at(state[name]["place"])
+
+
+class _Queue:
+    """One group's next rows."""
+
+    def __init__(self, order: GroupOrder) -> None:
+        self._order = order
+        self.start_at(0)
+
+    def start_at(self, place: int) -> None:
+        self.place, self._blocks = place, self._order.blocks(place)
+        self._rows, self._places, self._taken = Rows.of([], []), np.zeros(0, np.int64), 0
+
+    def take(self, count: int) -> Iterator[Rows]:
+        while count:
+            if self._taken == len(self._places):
+                problems, self._places = next(self._blocks)
+                self._rows, self._taken = self._order.group.corpus.encode(problems), 0
+            rows = self._rows[self._taken : self._taken + count]
+            self._taken, count = self._taken + len(rows), count - len(rows)
+            self.place = int(self._places[self._taken - 1]) + 1
+            yield rows
+
+
+def _between(stages: Floats, done: float) -> Floats:
+    """A straight line from each stage to the next."""
+    stages = stages / stages.sum(axis=1, keepdims=True)
+    place = min(done, 1) * (len(stages) - 1)
+    before = int(place)
+    return np.asarray(stages[before] + (place - before) * (stages[min(before + 1, len(stages) - 1)] - stages[before]))
