@@ -1,39 +1,22 @@
 """Knock out one attention head at a time, and see which subtasks suffer. Each head costs two passes over the rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from itertools import product
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
+from numeral_arith.analysis.inside.sites import hooked
 from numeral_arith.analysis.inside.subtasks import COMPOUND_SUBTASKS, AnswerLabels
 from numeral_arith.dataset_builder.numerals.rows import Rows
-from numeral_arith.trainer_scripts.models.families import attention_output
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 
 # A head whose loss costs no subtask this much accuracy has no role.
 _SMALLEST_DROP = 0.02
-
-
-@contextmanager
-def _on_heads(model: PreTrainedModel, layer: int, change: Callable[[Tensor, int], Tensor | None]) -> Iterator[None]:
-    """`change` gets a block's heads, and how often the block has run in this pass: a user's model may loop."""
-    visits: list[None] = []
-
-    def visit(_: nn.Module, inputs: tuple[Tensor]) -> Tensor | None:
-        visits.append(None)
-        return change(inputs[0], len(visits) - 1)
-
-    with (
-        model.register_forward_pre_hook(lambda *_: visits.clear()),
-        attention_output(model, layer).register_forward_pre_hook(visit),
-    ):
-        yield
 
 
 def ablated(
@@ -46,13 +29,13 @@ def ablated(
         heads[:, :, head] = 0 if replacement is None else replacement.view(-1, *heads.shape[1:])[visit, :, head]
         return heads.flatten(-2)
 
-    return _on_heads(model, layer, replace)
+    return hooked(model, "heads", layer, replace)
 
 
 def _mean_outputs(model: PreTrainedModel, layer: int, rows: Rows) -> Tensor:
     """For each time that the block runs."""
     totals: dict[int, list[tuple[Tensor, int]]] = defaultdict(list)
-    with _on_heads(model, layer, lambda states, visit: totals[visit].append((states.sum(dim=0), len(states)))):
+    with hooked(model, "heads", layer, lambda states, visit: totals[visit].append((states.sum(dim=0), len(states)))):
         teacher_forced(model, rows)
     # A batch that ran out of memory is done again in halves, so the hook may have seen some rows twice.
     means = [

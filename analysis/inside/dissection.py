@@ -1,10 +1,8 @@
 """`numeral-arith dissect`: measure what happens inside a trained model, and hand the numbers to the page."""
 
 import logging
-import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -27,11 +25,19 @@ from numeral_arith.analysis.inside.columns import (
     digits_read,
     pairs_read,
 )
+from numeral_arith.analysis.inside.examples import (
+    check_length,
+    check_steps,
+    example_problems,
+    example_title,
+    task_writing,
+)
+from numeral_arith.analysis.inside.patching import closest_pair, patch_pair
+from numeral_arith.analysis.inside.spectrum import embedding_spectrum
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.dissection_page import MARKER, AttentionView, Findings, write_dissection
 from numeral_arith.analysis.results import Dissection
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.familiar import typed_problems
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
 from numeral_arith.errors import InputError
@@ -43,7 +49,6 @@ _EXAMPLES = 5
 # Every head costs two passes over these.
 _ABLATION_ROWS = 256
 _PROBED_ROWS = 2000
-_LONGEST_ROW = 200
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +60,7 @@ def dissect(
     output_dir: str | PathLike[str] | None = None,
     split: str = "validation",
     max_eval_samples: int = 2000,
+    patch: Sequence[str] | None = None,
     task: TaskName | None = None,
     device: str | None = None,
     trust_code: bool = False,
@@ -64,6 +70,7 @@ def dissect(
     `problems`, such as `47134*9`, are the examples whose attention the page shows. The output goes to `output_dir`, by
     default `runs/dissect/NAME`; the run folder is not changed. The result has the weights in `attention`, and each CSV
     file, such as `ablations`, in `tables`. A run of your own task uses the rows that it stored, unless you give `task`.
+    `patch` is a source and a target problem for activation patching; by default, the two most alike in the split.
     `device` is PyTorch's name for where the model runs, and `trust_code` lets it import the code that the run names.
 
     >>> inside = dissect("results/add-long", ["12+99"], max_eval_samples=100)
@@ -72,38 +79,39 @@ def dissect(
     """
     if max_eval_samples < 1:
         raise InputError(f"max_eval_samples must be above 0, not {max_eval_samples}")
+    if patch is not None and (isinstance(patch, str) or len(patch) != 2):
+        raise InputError(f"patch takes two problems, a source and a target, not {patch!r}")
     name = user_path(model).resolve().name
     target = user_path(output_dir or Path("runs/dissect") / name)
     check_ours(target, MARKER)
     saved = SavedModel.open(model, task, attention="eager", device=device, trust_code=trust_code)
     corpus, network = saved.corpus, saved.model
-    if corpus.lacks_steps:
-        raise InputError(f"dissect needs the true steps, and {saved.stored.lacking}")
+    check_steps(saved)
     splits = corpus.given if saved.stored.lacking else corpus.splits
     if split == "validation" and split not in splits and "test" in splits:
         logger.warning("The run has no validation rows, so the page shows its test rows")
         split = "test"
-    asked = typed_problems(corpus, [problems] if isinstance(problems, str) else list(problems))
-    knows_answers = asked.answers is None or (corpus.task.solve and asked.prompts is None)
-    asked = corpus.task.solved(replace(asked, answers=None)) if knows_answers else _as_answered(saved, asked)
-    _check_length(corpus, asked, "an example has")
+    asked = example_problems(saved, [problems] if isinstance(problems, str) else list(problems))
+    patching = None if patch is None else patch_pair(saved, example_problems(saved, list(patch)))
     sample = saved.stored.problems(split, max_eval_samples)
 
-    probed = _of_one_shape(corpus, saved.stored.problems(split, 100_000))[:_PROBED_ROWS]
+    candidates, of_task = saved.stored.problems(split, 100_000), ""
+    if corpus.task.parts:
+        candidates, of_task = _of_one_task(corpus, candidates, asked)
+    probed = _of_one_shape(corpus, candidates)[:_PROBED_ROWS]
     alike = probed[:_ABLATION_ROWS]
-    _check_length(corpus, alike[:1], "this run's longest have")
+    check_length(corpus, alike[:1], "this run's longest have")
     attention_output(network, 0)
     labels = AnswerLabels.of(corpus, alike)
     layout, average = Layout.of(labels, corpus.numerals), mean_attention(network, labels.rows)
-    views = [AttentionView(f"Average of {len(alike)} problems", layout.names, average)]
+    views = [AttentionView(f"Average of {len(alike)} problems{of_task}", layout.names, average)]
     examples = asked if len(asked) else alike[:_EXAMPLES]
-    for index, row in enumerate(saved.table(examples).to_pylist()):
-        rows = corpus.encode(examples[index : index + 1])
-        prompt = re.sub("(=|(?<=[0-9])[-+*])", r" \1 ", corpus.task.prompts(examples[index : index + 1])[0])
-        title = f"{prompt}{row['answer']}"
-        title += "" if row["exact_match"] else f" (the model says {row['prediction'] or 'no number'})"
+    for example in (examples[index : index + 1] for index in range(len(examples))):
+        rows = corpus.encode(example)
         names = [corpus.numerals.vocabulary[token] for token in rows.ids[0]]
-        views.append(AttentionView(title, names, mean_attention(network, rows)))
+        views.append(AttentionView(example_title(saved, example), names, mean_attention(network, rows)))
+    if patching is None and (pair := closest_pair(corpus.encode(probed))) is not None:
+        patching = patch_pair(saved, probed[pair])
 
     ablations = ablation_table(network, labels)
     heads = [
@@ -128,6 +136,8 @@ def dissect(
         views=views,
         heads=heads,
         ablations=ablations,
+        patching=patching,
+        spectrum=embedding_spectrum(network, corpus),
         reads=reads,
         reads_above=READS_ABOVE,
         pairs=pairs_read(reads, layout) if on_paper and by_columns and corpus.task.name == "mul" else [],
@@ -142,19 +152,13 @@ def dissect(
     return write_dissection(findings, target)
 
 
-def _check_length(corpus: Corpus, problems: Problems, whose: str) -> None:
-    if len(problems) and (tokens := corpus.encode(problems).lengths.max()) > _LONGEST_ROW:
-        raise InputError(f"dissect draws rows of at most {_LONGEST_ROW} tokens, and {whose} {tokens:,}")
-
-
-def _as_answered(saved: SavedModel, problems: Problems) -> Problems:
-    """Where the true answers are not to be had, the model's own stand in."""
-    if not len(problems):
-        return problems
-    _check_length(saved.corpus, problems, "an example has at least")
-    table = saved.table(problems)
-    logger.warning("The true answers of your examples are not known here, so the page shows the model's own")
-    return replace(problems, answers=np.array(table["prediction"].fill_null("0").to_pylist(), object))
+def _of_one_task(corpus: Corpus, problems: Problems, examples: Problems) -> tuple[Problems, str]:
+    """Of a mixture's problems, those of the first example's task or else of the first task, and the words for that."""
+    assert problems.groups is not None
+    tasks = [task for task in corpus.task.parts if task.group in problems.groups]
+    task = task_writing(corpus.task.prompts(examples)[0], tasks) if len(examples) else None
+    task = task or tasks[0]
+    return problems[problems.groups == task.group], f" of {task.noun}"
 
 
 def _of_one_shape(corpus: Corpus, problems: Problems) -> Problems:

@@ -6,10 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from numeral_arith.analysis.reports.style import colour_bar, finished, heat_map, line_style, panels, percent_map
+from numeral_arith.analysis.reports.style import (
+    colour_bar,
+    finished,
+    heat_map,
+    in_percent,
+    line_style,
+    panels,
+    percent_map,
+)
 from numeral_arith.analysis.results import Table
 
 _MOST_HEADS = 6
+_STRONGEST = 6
 _PLACE = "Place being written (0 is the units)"
 _TOKENS = "a0, b0 and A0 are the units of the operands and of the answer."
 
@@ -71,6 +80,30 @@ def probes_figure(probes: Table, split: str) -> Figure:
     return finished(
         figure,
         f"How often a linear probe reads the value exactly, on {split} problems that it was not fitted to. One seed.",
+    )
+
+
+def spectrum_figure(spectrum: Table) -> Figure:
+    kinds = list(dict.fromkeys(row["embeddings"] for row in spectrum))
+    figure, axes = panels(1, len(kinds), 8.4 / len(kinds), 2.9, sharey=True)
+    values = round(spectrum[0]["period"])
+    for index, (axis, kind) in enumerate(zip(axes[0], kinds, strict=True)):
+        shares = {row["frequency"]: row["share"] for row in spectrum if row["embeddings"] == kind}
+        strongest = sorted(shares, key=shares.__getitem__)[-_STRONGEST:]
+        width, colour = min(4, max(0.8, 160 / len(shares))), line_style(index)["color"]
+        axis.vlines(list(shares), 0, list(shares.values()), color=colour, lw=width)
+        for frequency in strongest:
+            place = frequency, shares[frequency]
+            axis.annotate(str(frequency), place, xytext=(0, 2), textcoords="offset points", ha="center", fontsize=8)
+        held = 100 * sum(shares[frequency] for frequency in strongest)
+        axis.set_title(f"{kind.capitalize()} embeddings: {held:.0f} % in the {_STRONGEST} strongest")
+        axis.set_xlabel(f"Cycles over the {values:,} values")
+    axes[0, 0].set_ylim(0, 1.12 * max(row["share"] for row in spectrum) or 1)
+    in_percent(axes[0, 0], "Share of the variance")
+    flat = 100 * _STRONGEST / (values // 2)
+    return finished(
+        figure,
+        f"The vectors of the tokens 0 to {values - 1}. With no structure, any {_STRONGEST} would hold {flat:.0f} %.",
     )
 
 

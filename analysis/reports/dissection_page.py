@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from numeral_arith.analysis.reports.curves import LEARNT_BELOW, curve_rows, curves_figure, learning_order
-from numeral_arith.analysis.reports.dissection_figures import heads_figure, places_figure, probes_figure, reads_figure
+from numeral_arith.analysis.reports.dissection_figures import (
+    heads_figure,
+    places_figure,
+    probes_figure,
+    reads_figure,
+    spectrum_figure,
+)
 from numeral_arith.analysis.reports.output import Output
+from numeral_arith.analysis.reports.patching_figure import Patching, patching_figure
 from numeral_arith.analysis.reports.words import SUBTASKS, corpus_words, seed_words
 from numeral_arith.analysis.results import Dissection, Table
 from numeral_arith.dataset_builder.description import DataSettings
@@ -38,6 +45,8 @@ class Findings:
     views: list[AttentionView]
     heads: Table
     ablations: Table
+    patching: Patching | None
+    spectrum: Table
     reads: Table
     reads_above: float
     pairs: Table
@@ -74,7 +83,10 @@ def write_dissection(findings: Findings, target: Path) -> Dissection:
             ),
         ),
         "curves": (curves, lambda: curves_figure(curves)),
+        "spectrum": (findings.spectrum, lambda: spectrum_figure(findings.spectrum)),
     }
+    if patching := findings.patching:
+        drawings["patching"] = (patching.rows, lambda: patching_figure(patching))
     page = output.page(
         "dissection.html.jinja",
         title=findings.name,

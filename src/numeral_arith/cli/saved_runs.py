@@ -89,7 +89,10 @@ def report(
         list[float] | None, Option(help="Give the rows needed for this score; repeatable. Default: 0.5, 0.7 and 0.9.")
     ] = None,
 ) -> None:
-    """Make figures, tables and one HTML page from finished runs."""
+    """Make figures, tables and one HTML page from finished runs.
+
+    A folder of probes gets a page of their scores by training step.
+    """
     print(numeral_arith.report(folder, output_dir=output_dir, **({"targets": target} if target else {})))
 
 
@@ -99,11 +102,15 @@ def dissect(
     output_dir: Annotated[Path | None, option("output_dir", "Default: runs/dissect/NAME.")] = None,
     split: Annotated[str, Option(help="Where the problems come from.")] = "validation",
     max_eval_samples: Annotated[int, option("max_eval_samples", "The rows behind the accuracy tables.")] = 2000,
+    patch: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="SOURCE TARGET", help="Patch activations from one problem into another. Default: two alike."),
+    ] = None,
     task: Annotated[str | None, Option(help="Your own task, as FILE.py:NAME, for rows that were not stored.")] = None,
     device: Device = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Look inside a model: attention, ablations and subtasks."""
+    """Look inside a model: attention, ablations, patching and subtasks."""
     print(
         numeral_arith.dissect(
             model,
@@ -111,6 +118,7 @@ def dissect(
             output_dir=output_dir,
             split=split,
             max_eval_samples=max_eval_samples,
+            patch=patch,
             task=task,
             device=device,
             trust_code=trust_code,

@@ -12,6 +12,8 @@ import numeral_arith
 from numeral_arith.analysis.inside.ablation import ablated, ablation_table, role
 from numeral_arith.analysis.inside.accuracy import token_accuracy
 from numeral_arith.analysis.inside.attention import Layout, mean_attention, staircase
+from numeral_arith.analysis.inside.patching import Contrast, closest_pair, patch, patched
+from numeral_arith.analysis.inside.spectrum import embedding_spectrum
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.curves import curve_rows, learning_order
 from numeral_arith.dataset_builder.assembling import corpus_for
@@ -20,7 +22,7 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, read_csv, snapshot, weights
+from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, random_model, read_csv, snapshot, weights
 
 CORPUS = corpus_for("base10_mul_2p5_1x1_rev")
 ALL_PRODUCTS = AnswerLabels.of(CORPUS, problems_of(*product(range(10), repeat=2)))
@@ -95,6 +97,60 @@ def test_ablation_leaves_the_model_unchanged_even_after_an_error(built):
     torch.testing.assert_close(built.state_dict(), state, rtol=0, atol=0)
     np.testing.assert_array_equal(teacher_forced(built, ALL_PRODUCTS.rows).losses, losses)
     assert not any(module._forward_pre_hooks or module._forward_hooks for module in built.modules())
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "heads", "positions"),
+    [
+        # The units differ, and so does d.
+        ((3, 7), (4, 7), [1, 0, 0, 0], [1, 0, 0, 0]),
+        # The carry differs first, and so does d.
+        ((8, 5), (2, 5), [0, 1, 0, 0], [1, 0, 0, 0, 0]),
+        ((3, 7), (3, 4), [0, 0, 1, 0], [0, 0, 1, 0]),
+    ],
+)
+def test_patching_finds_the_circuit_that_was_built_in(built, source, target, heads, positions):
+    contrast = Contrast.of(CORPUS.encode(problems_of(source, target)), ["", ""])
+    on_source, on_target = contrast.logit_differences(built, contrast.ids)
+    last = [0] * (len(positions) - 1) + [1]
+    for site, expected in {"heads": heads, "residual": positions, "attention": last, "mlp": last}.items():
+        effects = (np.array(patched(built, contrast, site, 0)) - on_target) / (on_source - on_target)
+        assert effects == pytest.approx(expected, abs=1e-4), site
+    assert not any(module._forward_pre_hooks or module._forward_hooks for module in built.modules())
+
+
+def test_patching_a_run_s_only_differing_token_brings_the_source_s_logits(trained):
+    rows = patch(trained, "12+34", "12+35")
+    first = [row["effect"] for row in rows if (row["site"], row["layer"]) == ("residual", 0)]
+    assert first == pytest.approx([0, 0, 0, 0, 1, 0, 0], abs=1e-2) and rows[4]["token"] == "4 for 5"
+    assert [axis.get_ylabel() for axis in rows.figure.axes[:4]] == ["Layer"] * 4
+
+
+@pytest.mark.parametrize(
+    ("target", "site", "message"),
+    [("1+2", "mlp", "prompts of one length"), ("34+12", "mlp", "two different answers"), ("12+35", "mpl", "'mpl'")],
+)
+def test_a_pair_or_site_that_cannot_be_patched_is_refused(trained, target, site, message):
+    with pytest.raises(numeral_arith.InputError, match=message):
+        patch(trained, "12+34", target, sites=site)
+
+
+def test_the_default_pair_is_the_closest_with_two_answers():
+    assert closest_pair(CORPUS.encode(problems_of((1, 0), (2, 0), (3, 4), (3, 5)))).tolist() == [2, 3]
+    assert closest_pair(CORPUS.encode(problems_of((2, 3), (3, 2)))) is None
+
+
+@pytest.mark.parametrize("tokens", ["radix97", "base100"])
+def test_the_spectrum_finds_planted_waves(tmp_path, tokens):
+    corpus = corpus_for(f"{tokens}_modadd97_n0-96")
+    model, angles = random_model("tiny-neox", corpus, tmp_path), 2 * torch.pi * torch.arange(97) / 97
+    table = model.get_input_embeddings().weight.requires_grad_(False)
+    table[:97] = 3
+    table[:97, 0], table[:97, 1] = 2 * torch.cos(5 * angles), torch.sin(48 * angles)
+    shares = {
+        row["frequency"]: row["share"] for row in embedding_spectrum(model, corpus) if row["embeddings"] == "input"
+    }
+    assert len(shares) == 48 and (shares[5], shares[48]) == pytest.approx((0.8, 0.2), abs=1e-4)
 
 
 def test_attention_maps_show_what_was_built_in(built):
@@ -176,6 +232,17 @@ def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
     )
 
 
+@pytest.mark.slow
+def test_a_mixture_is_dissected_on_the_task_of_its_first_example(cli, tmp_path):
+    numeral_arith.train(**QUICK, task="add,mul", logging_steps=2, output_dir="run")
+    code, out, _ = cli("dissect", "run", "12*30", "12+30", "--patch", "12+30", "12*30", "--max_eval_samples", 20)
+    page = (tmp_path / out.strip()).read_text()
+    assert code == 0 and all(text in page for text in ("problems of multiplication", "12 * 30 = 360", "12 + 30 = 42"))
+    assert read_csv("runs/dissect/run/patching.csv")[2]["token"] == "+ for *"
+    tables = numeral_arith.report("run").tables
+    assert set(tables["weights"]["group"]) == set(tables["groups"]["group"]) == {"add", "mul"}
+
+
 def test_the_shipped_model_multiplies_straight_after_cloning():
     shipped = ROOT / "results/mul5x5"
     assert numeral_arith.predict(shipped, ["55003*80002", "47134*9"]) == ["4400350006", "424206"]
@@ -186,7 +253,8 @@ def test_the_shipped_model_multiplies_straight_after_cloning():
 @pytest.mark.slow
 def test_the_shipped_model_can_be_dissected_without_its_predictions(tmp_path):
     page = numeral_arith.dissect(ROOT / "results/mul5x5", output_dir=tmp_path, max_eval_samples=20)
-    assert page.exists() and len(read_csv(tmp_path / "heads.csv")) == 5 * 8
+    config = numeral_arith.load_model(ROOT / "results/mul5x5").config
+    assert page.exists() and len(page.tables["heads"]) == config.num_hidden_layers * config.num_attention_heads
 
 
 def test_attention_and_ablations_come_as_arrays_and_tables(trained, tmp_path):
