@@ -4,6 +4,7 @@ from typing import Any
 
 from numeral_arith.analysis.inside.accuracy import token_accuracy
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
+from numeral_arith.analysis.training_logs import accuracy_curves, tokens_trained
 from numeral_arith.metrics.summary import summarize
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
@@ -35,13 +36,16 @@ def study_row(
         row |= {"split": f"{split}_with_seen", "seen_rows": count}
     if parameters := results.get("multiplying_parameters"):
         tokens, rows = results["train"]["tokens"], results["train"]["rows"]
-        row |= {"train_flops": 6.0 * parameters * tokens, "flops_per_answer": 2.0 * parameters * tokens / rows}
+        row["train_flops"] = 6.0 * parameters * tokens_trained(results)
+        row["flops_per_answer"] = 2.0 * parameters * tokens / rows
     if asked := folder.settings()["eval_digits"]:
         # `evaluate` may have stored further lengths since.
         row["trained_digits"] = folder.longest()
         for prefix, lengths in (("", folder.lengths()), ("seen_", folder.lengths(seen=True))):
             scored = {own["digits"]: own["exact_match_accuracy"] for own in lengths}
             row |= {f"{prefix}exact_match_at_{n}_digits": scored[n] for n in lengths_in(asked) if n in scored}
+    if target := study.target or folder.settings().get("stop_at"):
+        row |= target_columns(folder, target, split)
     if not (study.by_place or study.also_test_on):
         return row
 
@@ -59,6 +63,26 @@ def study_row(
         kinds = ("teacher_forced", "generated", "majority")
         row |= {f"{place['name']}_{kind}": place[kind] for kind in kinds for place in places}
     return row
+
+
+def target_columns(folder: RunFolder, target: float, split: str) -> dict[str, Any]:
+    """Whether and when validation exact match first got to the target.
+
+    A run that was not scored during training has no such step, and counts by its final score on `split`.
+    """
+    results, curve = folder.results(), accuracy_curves(folder.log()).get("validation")
+    if not curve:
+        reached = results["metrics"][split]["exact_match_accuracy"] >= target
+        return {"target_score": target, "target_split": split, "target_reached": reached, "target_step": None}
+    if final := results["metrics"].get("validation"):
+        curve.setdefault(results["train"]["steps"], final["exact_match_accuracy"])
+    step = min((step for step, score in curve.items() if score >= target), default=None)
+    return {
+        "target_score": target,
+        "target_split": "validation",
+        "target_reached": step is not None,
+        "target_step": step,
+    }
 
 
 def labelled(labels: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:

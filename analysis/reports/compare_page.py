@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.style import BASE_COLOURS, finished, panels, score_bars
-from numeral_arith.analysis.reports.words import METRICS, rank_words, seed_words, sentence
+from numeral_arith.analysis.reports.words import METRICS, RANGE_LINE, rank_words, seed_words, sentence
 from numeral_arith.analysis.results import SHARES, DictResult
 from numeral_arith.errors import shortened
 from numeral_arith.files import write_json
@@ -54,5 +54,5 @@ def _figure(problems: Sequence[Mapping[str, Any]], given_help: str) -> Figure:
         cost.margins(x=0.15)
         scores[0].set_yticks(range(count), [shortened(row["name"], 30) for row in rows], parse_math=False)
         scores[1].set_title(shortened(sentence(own["name"])[:-1], 90))
-    caption = seed_words("test", [problems[0]["tokenizers"][0]["seeds"]], "bar", "line")
+    caption = seed_words("test", [problems[0]["tokenizers"][0]["seeds"]], "bar", RANGE_LINE)
     return finished(figure, caption + (f" With {given_help}." if given_help else ""))

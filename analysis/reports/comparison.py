@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from numeral_arith.analysis.reports.runs import Group, Run, metrics_of, seed_caption
 from numeral_arith.analysis.reports.style import colour_bar, finished, length_map, panels, score_bars, spread
-from numeral_arith.analysis.reports.words import METRICS, sentence
+from numeral_arith.analysis.reports.words import METRICS, RANGE_LINE, sentence
 from numeral_arith.analysis.results import SHARES
 
 _EXAMPLES = 12
@@ -33,7 +33,7 @@ def comparison_figure(groups: Sequence[Group]) -> tuple[Figure, list[dict[str, A
     ]
     figure, axes = panels(1, len(metrics), 3.6, 0.9 + 0.45 * (bars[-1]["place"] + 1), sharey=True)
     score_bars(axes[0], metrics, bars)
-    caption = seed_caption(groups, "bar", "line")
+    caption = seed_caption(groups, "bar", RANGE_LINE)
     if len(groups) == 1:
         axes[0, 0].set_yticks(range(len(pairs)), [str(encoding) for _, encoding in pairs], parse_math=False)
         return finished(figure, f"{sentence(groups[0].words)} {caption}"), rows

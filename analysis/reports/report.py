@@ -16,8 +16,11 @@ from numeral_arith.analysis.reports.comparison import comparison_figure, example
 from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, efficiency_rows
 from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.output import Output
-from numeral_arith.analysis.reports.runs import Group, Series, arrange, groups_table, load_runs, metrics_of, runs_table
+from numeral_arith.analysis.reports.over_steps import accuracy_figure, accuracy_rows, weight_rows, weights_figure
+from numeral_arith.analysis.reports.problem_groups import groups_figure, groups_table
+from numeral_arith.analysis.reports.runs import Group, Series, arrange, load_runs, metrics_of, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
+from numeral_arith.analysis.reports.verification import verdict_rows
 from numeral_arith.analysis.reports.words import METRICS
 from numeral_arith.analysis.reports.wrong_steps import wrong_step_rows
 from numeral_arith.analysis.results import SHARES, PageResult
@@ -35,6 +38,7 @@ def report(
 
     Given a sweep's `STUDY.csv` instead, it takes only the runs in that table, and writes `STUDY-report` beside it.
     Where runs differ in training size, the page gives the rows that each base needs to reach each of `targets`.
+    A folder of probes gets a page of their scores by training step.
     The result has each CSV file in `tables` and each figure in `figures`, under the file's name.
 
     >>> page = report("results/add-long", output_dir="runs/long-sums")
@@ -58,6 +62,7 @@ def report(
     )
     tables = {
         "runs": runs_table(runs),
+        "verdicts": verdict_rows(runs),
         "problem_groups": groups_table(runs),
         "efficiency": [row for one in curves for row in efficiency_rows(one, targets)],
         "catching_up": [row for one in curves for row in catching_up_rows(one)],
@@ -72,13 +77,16 @@ def report(
             pq.write_table(pa.concat_tables(table for own in answers for table in own), scratch, compression="zstd")
     shown = tqdm(groups[:_DETAILED_GROUPS], desc="Figures", unit="setting", leave=False, disable=None)
     answer_tokens = answer_token_figure(runs)
-    by_length = length_curves([group for one in series for group in one.groups])
+    every_size = [group for one in series for group in one.groups]
+    by_length, over_steps = length_curves(every_size), accuracy_rows(every_size)
     page = output.page(
         "report.html.jinja",
         title=root.resolve().name if root.is_dir() else root.stem,
         comparison=output.figure("comparison", *comparison_figure(groups)),
         answer_tokens=answer_tokens and output.figure("answer-tokens", *answer_tokens),
         by_length=by_length and output.figure("length-curves", *by_length),
+        accuracy=over_steps and output.figure("accuracy", accuracy_figure(over_steps), over_steps),
+        accuracy_log=over_steps and output.figure("accuracy-log", accuracy_figure(over_steps, log_steps=True), []),
         mixed=[(run.name, *item) for run in runs for item in run.seen_but_counted.items()],
         apart=[row for row in tables["runs"] if row["split"].endswith(("_seen", "_nomirror"))],
         scaling=_scaling(curves, output),
@@ -122,4 +130,7 @@ def _detail(group: Group, output: Output, suffix: str) -> dict[str, Any]:
     detail = {"group": group, "examples": example_answers(group), "steps": wrong_step_rows(group), "matrices": None}
     if group.has(beyond_training.SPLIT) and metrics_of([group]) == METRICS:
         detail["matrices"] = output.figure(f"extrapolation{suffix}", *beyond_training.error_matrices(group))
+    scores, weights = groups_figure(group), weight_rows(group)
+    detail["groups"] = scores and output.figure(f"groups{suffix}", *scores)
+    detail["weights"] = weights and output.figure(f"weights{suffix}", weights_figure(weights, group.words), weights)
     return detail | {"grids": output.figure(f"lengths{suffix}", *length_figure(group))}

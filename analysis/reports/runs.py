@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from numeral_arith.analysis.reports.encodings import Encoding
-from numeral_arith.analysis.reports.words import METRICS, corpus_words, phrase, seed_words
+from numeral_arith.analysis.reports.words import EACH_SEED, METRICS, corpus_words, phrase, seed_words
+from numeral_arith.analysis.training_logs import tokens_trained
 from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS, DataSettings
 from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError
@@ -19,6 +20,8 @@ from numeral_arith.trainer_scripts.settings.groups import SHAPE
 
 # Traits whose values speak for themselves.
 _NAMES = ("model", "start")
+# What TrainingArguments takes if a run names none.
+_TRAINER_SEED = 42
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,14 @@ class Run:
         return Encoding.of(self.config.numerals.base, self.settings)
 
     @property
+    def seed(self) -> int:
+        return int(self.settings.get("seed", _TRAINER_SEED))
+
+    @property
     def flops(self) -> float | None:
-        """Of training. A run of an early release did not record what this needs."""
+        """Of training, with that of any runs that it continues. An early release did not record what this needs."""
         parameters = self.results.get("multiplying_parameters")
-        return parameters and 6.0 * parameters * self.results["train"]["tokens"]
+        return parameters and 6.0 * parameters * tokens_trained(self.results)
 
     @property
     def seen_but_counted(self) -> dict[str, int]:
@@ -50,6 +57,8 @@ class Run:
 
     @property
     def start(self) -> str:
+        if self.settings.get("continue_from"):
+            return "continued"
         if self.settings["init"] == "scratch":
             return "from scratch"
         return "LoRA" if self.settings["use_peft"] else "fine-tuned"
@@ -110,7 +119,7 @@ def load_runs(source: Path) -> list[Run]:
         runs.append(Run(name, folder, folder.run_settings().data, folder.settings(), results, folder.task()))
     if not runs:
         raise InputError(f"{source} holds no finished run; `numeral-arith demo` or `train` makes one")
-    return sorted(runs, key=lambda run: (_natural(run.config.name), _natural(run.name)))
+    return sorted(runs, key=lambda run: (natural(run.config.name), natural(run.name)))
 
 
 def _listed_in(table: Path) -> list[RunFolder]:
@@ -144,7 +153,7 @@ def arrange(runs: Sequence[Run]) -> list[Series]:
         details = {name: own[name] for name in shown if name != "corpus" and own.get(name) is not None}
         words = _words(corpus_words(family[0].config, with_size=False), details)
         series.append(Series(_label(own["corpus"], details), words, _groups(family, details)))
-    return sorted(series, key=lambda one: _natural(one.label))
+    return sorted(series, key=lambda one: natural(one.label))
 
 
 def _traits(run: Run, *without: str) -> dict[str, Any]:
@@ -158,9 +167,12 @@ def _traits(run: Run, *without: str) -> dict[str, Any]:
     # A user's file goes by its name, and by its content where one name has had several.
     hashes = run.settings["content_hashes"] or {}
     named |= {name: Path(run.settings[name]).name for name in FILE_SETTINGS if name in hashes}
+    named["mix_file"] = [Path(path).name for path in run.config.mix_file or ()] or None
+    named["continue_from"] = Path(run.settings.get("continue_from") or "").name or None
     named |= {f"{name} version": value[:6] for name, value in hashes.items() if name != "tokenizer_name"}
     left_out = ("dataset_config", "seed", "task", "content_hashes", *NAME_PARTS, *FILE_SETTINGS, *without)
-    left_out += ("digit_rule", "tokenizer_name", "number_embedding")
+    left_out += ("digit_rule", "tokenizer_name", "number_embedding", "mix_file")
+    left_out += ("continue_from", "data_start", "new_format")
     return named | {name: value for name, value in run.settings.items() if name not in left_out}
 
 
@@ -209,22 +221,12 @@ def metrics_of(groups: Sequence[Group]) -> dict[str, str]:
     return {metric: title for metric, title in METRICS.items() if all(own[metric] is not None for own in scores)}
 
 
-def groups_table(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """A row for each group of problems that a task names."""
-    return [
-        {"run": run.name, "split": split, "group": group, **scores}
-        for run in runs
-        for split, groups in run.results.get("groups", {}).items()
-        for group, scores in groups.items()
-    ]
-
-
-def seed_caption(groups: Sequence[Group], mark: str = "point", spread: str = "bar") -> str:
+def seed_caption(groups: Sequence[Group], mark: str = "large mark", spread: str = EACH_SEED) -> str:
     splits = " or ".join(dict.fromkeys(group.split for group in groups))
     return seed_words(splits, [count for group in groups for count in group.seeds], mark, spread)
 
 
-def _natural(text: str) -> list[str]:
+def natural(text: str) -> list[str]:
     """A sort key under which 2p9 comes before 2p13."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split("([0-9]+)", text)]
 

@@ -1,4 +1,4 @@
-"""A study's figure: its first axis runs along x, seeds are averaged, and the other axes make the lines.
+"""A study's figure: its first axis runs along x, each seed is a point, and the other axes make the lines.
 
 If its runs were scored by operand length, the length runs along x, and the first axis makes the lines.
 """
@@ -22,7 +22,15 @@ from numeral_arith.analysis.reports.style import (
     percent_map,
     seed_line,
 )
-from numeral_arith.analysis.reports.words import METRICS, axis_words, phrase, seed_words, sentence, tick_words
+from numeral_arith.analysis.reports.words import (
+    EACH_SEED,
+    METRICS,
+    axis_words,
+    phrase,
+    seed_words,
+    sentence,
+    tick_words,
+)
 from numeral_arith.analysis.results import SHARES
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
@@ -46,7 +54,7 @@ def _split(study: Study, rows: Rows, axes: Sequence[str]) -> dict[str, list[dict
     }
 
 
-def _caption(study: Study, rows: Rows, mark: str = "point", spread: str = "bar") -> tuple[str, str]:
+def _caption(study: Study, rows: Rows, mark: str = "large mark", spread: str = EACH_SEED) -> tuple[str, str]:
     splits = " or ".join(dict.fromkeys(str(row.get("run_split", row["split"])) for row in rows))
     seeds = list(map(len, grouped(rows, varied_axes(study))))
     return sentence(study.description), seed_words(splits, seeds, mark, spread)

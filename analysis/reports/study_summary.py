@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from numeral_arith.analysis.reports.markup import latex_table, markdown_table
@@ -39,12 +39,45 @@ def summary_rows(study: Study, rows: Sequence[dict[str, Any]]) -> list[dict[str,
         for score in _scores(study, rows):
             if values := [run[score] for run in runs if score in run]:
                 table[-1] |= {score: fmean(values), f"{score}_min": min(values), f"{score}_max": max(values)}
+        table[-1] |= _target_summary(runs)
     return table
 
 
-def summary_cells(study: Study, rows: Sequence[dict[str, Any]]) -> list[list[str]]:
-    """The same in words and percent, under a heading."""
-    axes, scores = [axis for axis in study.axes if axis != "seed"], _scores(study, rows)
+def _target_summary(runs: Sequence[Row]) -> Row:
+    """The steps are those of the seeds that got there."""
+    if not (runs := [run for run in runs if "target_score" in run]):
+        return {}
+    summary = {name: runs[0][name] for name in ("target_score", "target_split")}
+    summary["seeds_reached"] = sum(run["target_reached"] for run in runs)
+    if steps := [run["target_step"] for run in runs if run["target_step"] is not None]:
+        summary |= {"target_step": median(steps), "target_step_min": min(steps), "target_step_max": max(steps)}
+    return summary
+
+
+def _target_cells(summary: Sequence[Row]) -> list[list[str]]:
+    """A heading and a line for each row, all empty if no run has a target."""
+
+    def goal(row: Row) -> str:
+        return f"{100 * row['target_score']:g} % on {row['target_split']}"
+
+    def cells(row: Row) -> list[str]:
+        if "target_score" not in row:
+            return ["", ""]
+        reached = f"{row['seeds_reached']} of {row['seeds']}" + (f" ({goal(row)})" if len(goals) > 1 else "")
+        if "target_step" not in row:
+            return [reached, ""]
+        middle, low, high = (f"{row[f'target_step{end}']:,.0f}" for end in ("", "_min", "_max"))
+        return [reached, f"{middle} ({low} to {high})" if low != high else middle]
+
+    goals = list(dict.fromkeys(goal(row) for row in summary if "target_score" in row))
+    lines = [[f"Reached {goals[0] if len(goals) == 1 else 'the target'}", "At step, median"], *map(cells, summary)]
+    columns = bool(goals) + any("target_step" in row for row in summary)
+    return [line[:columns] for line in lines]
+
+
+def summary_cells(study: Study, rows: Sequence[dict[str, Any]], scores: Sequence[str] = ()) -> list[list[str]]:
+    """The same in words and percent, under a heading. By default it has every score."""
+    axes, scores = [axis for axis in study.axes if axis != "seed"], scores or _scores(study, rows)
 
     def with_range(row: dict[str, Any], score: str) -> str:
         if score not in row:
@@ -52,7 +85,8 @@ def summary_cells(study: Study, rows: Sequence[dict[str, Any]]) -> list[list[str
         mean, low, high = (f"{100 * row[score + end]:.1f}" for end in ("", "_min", "_max"))
         return f"{mean} ({low} to {high})" if low != high else mean
 
-    return [
+    summary = summary_rows(study, rows)
+    lines = [
         [*map(axis_words, axes), "Seeds", *(f"{column_words(score)}, %" for score in scores)],
         *(
             [
@@ -60,9 +94,10 @@ def summary_cells(study: Study, rows: Sequence[dict[str, Any]]) -> list[list[str
                 str(row["seeds"]),
                 *(with_range(row, own) for own in scores),
             ]
-            for row in summary_rows(study, rows)
+            for row in summary
         ),
     ]
+    return [line + more for line, more in zip(lines, _target_cells(summary), strict=True)]
 
 
 def summary_texts(study: Study, rows: Sequence[dict[str, Any]]) -> dict[str, str]:

@@ -9,7 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D, offset_copy
+
+from numeral_arith.errors import shortened
 
 DPI = 130
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
@@ -18,8 +21,9 @@ BASE_COLOURS = {10: "#0072B2", 100: "#E69F00", 1000: "#CC79A7"}
 OTHER_COLOURS = ("#009E73", "#D55E00", "#777777", "#56B4E9", "#6A3D9A", "#8C6D1F", "#000000")
 _MARKERS = "osD^vP<>"
 # In points: between the marks of two lines, and at most between the outermost.
-_APART, _MOST_APART = 4, 16
+_APART, _MOST_APART = 8, 16
 _CAPTION_LETTERS_AN_INCH = 14
+_MOST_NAMED_ROWS = 64
 
 
 class _Figure(Figure):
@@ -93,11 +97,27 @@ def in_percent(axis: Axes, name: str, along: str = "y") -> None:
 
 
 def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], **style: Any) -> None:
-    """A line through the means over seeds, with bars for their range."""
-    mean, low, high = (np.array([*map(measure, values)]) for measure in (np.mean, np.min, np.max))
-    style.setdefault("marker", "o")
-    axis.errorbar(x, mean, np.abs([mean - low, high - mean]), capsize=2, ms=4.5, elinewidth=1, **style)
+    """A line through the means over seeds, with a small point for each seed. A mean alone would hide who failed."""
+    label, seeds = style.pop("label", None), max(map(len, values))
+    (means,) = axis.plot(x, [np.mean(own) for own in values], ms=5.5, **{"marker": "o"} | style)
+    points = []
+    for seed in range(seeds if seeds > 1 else 0):
+        # Side by side, so that equal scores can be counted. The unit is a point's size.
+        sideways = (seed - (seeds - 1) / 2) * min(0.8, 3 / (seeds - 1))
+        marker = MarkerStyle("o", transform=Affine2D().translate(sideways, 0))
+        scores = [own[seed] if seed < len(own) else np.nan for own in values]
+        points += axis.plot(x, scores, ls="none", marker=marker, ms=3.2, mew=0, color=means.get_color(), alpha=0.7)
+    # As one container, they have one entry in a legend, and are set apart together.
+    axis.add_container(ErrorbarContainer((means, tuple(points), ()), label=label))
     axis.grid(axis="y", alpha=0.3)
+
+
+def label_groups(axis: Axes, names: Sequence[str]) -> None:
+    """Name the rows 0, 1 and so on, from the top. Of very many, only some are named."""
+    places = range(0, len(names), -(-len(names) // _MOST_NAMED_ROWS))
+    size = 9 if len(names) <= 8 else 6.5
+    axis.set_yticks(places, [shortened(names[place], 30) for place in places], fontsize=size, parse_math=False)
+    axis.set_ylim(len(names) - 0.5, -0.5)
 
 
 def spread(values: Sequence[float]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.description import NAME_PARTS, DataSettings, described
 from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
+from numeral_arith.dataset_builder.tasks.mixture import tasks_in
 from numeral_arith.dataset_builder.tasks.task import PREFIX
 from numeral_arith.hub_cards.cards import split_words
 
@@ -53,6 +54,12 @@ _QUANTITIES = {
     "model_name_or_path": ("Model", "{}"),
     "dataset_config": ("Problems", "{}"),
     "task": ("Task", "{}"),
+    "task_weights": ("Weights of the tasks", "task weights {}"),
+    "mix_file": ("Files mixed in", "with {} mixed in"),
+    "zeroed_digit_share": ("Share of the digits that are zeroed", "{} of the digits zeroed"),
+    "stop_at": ("Exact match at which training stops", "stopped at {}"),
+    "continue_from": ("Continued from", "continued from {}"),
+    "eval_steps": ("Steps between evaluations", "scored every {} steps"),
     "eval_splits": ("Scored splits", "scored on {}"),
     "max_eval_samples": ("Scored problems", "{} scored problems"),
 }
@@ -66,6 +73,15 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "use_muon": ("Optimizer", {False: "without Muon", True: "with Muon"}),
     "use_peft": ("Fine-tuning", {False: "all weights", True: "LoRA"}),
     "init": ("Start", {"scratch": "from scratch", "pretrained": "fine-tuned"}),
+    "curriculum": (
+        "Curriculum",
+        {
+            "none": "no curriculum",
+            "adaptive": "adaptive curriculum",
+            "staged": "staged curriculum",
+            "even": "all difficulties alike",
+        },
+    ),
     "number_embedding": (
         "Number embedding",
         {"table": "plain embeddings", "fourier": "Fourier embeddings", "digits": "digit embeddings"},
@@ -79,6 +95,7 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
             "abacus": "Abacus",
             "coupled": "position coupling",
             "place_bias": "learnt place bias",
+            "pooled_bias": "learnt place bias, far places pooled",
             "window": "built-in window",
             "local": "built-in locality",
         },
@@ -88,6 +105,9 @@ _TICKS: dict[str, Callable[[str], str]] = {
     "scale": lambda text: f"{2 ** int(text):,}" if text.isdecimal() else "always new",
     "widths": lambda text: text.replace("x", " x "),
     "model_name_or_path": lambda text: PurePath(text).name,
+    "continue_from": lambda text: PurePath(text).name,
+    "mix_file": lambda text: PurePath(text).name,
+    "stop_at": lambda text: f"{100 * float(text):g} %",
     "dataset_config": lambda text: _config_words(described(text)),
     "task": lambda text: task_words(text),
 }
@@ -107,6 +127,8 @@ def tick_words(setting: str, value: Any) -> str:
     """A value on an axis that names its setting."""
     if setting in _CHOICES:
         return _CHOICES[setting][1].get(value, str(value))
+    if isinstance(value, list):
+        return " and ".join(tick_words(setting, own) for own in value)
     if isinstance(value, bool):
         return "with" if value else "without"
     try:
@@ -131,6 +153,13 @@ def phrase(setting: str, value: Any, is_label: bool = False) -> str:
 
 
 def task_words(task: str) -> str:
+    """
+    >>> task_words("add,mine.py:twice"), task_words("add+mul")
+    ('addition + twice', 'addition + multiplication')
+    """
+    # A config name joins several tasks with +, and the setting with commas.
+    if len(tasks := tasks_in(task) if ":" in task else re.split("[+,]", task)) > 1:
+        return " + ".join(task_words(own.strip()) for own in tasks)
     if task == FILE:
         return "problems from a file"
     return built_in(task).noun if is_built_in(task) else task.rpartition(":")[2].removeprefix(PREFIX)

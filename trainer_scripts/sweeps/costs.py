@@ -31,6 +31,7 @@ _STEP_SECONDS = 2e-3
 _SIZING = (
     "dataset_config",
     "dataset_seed",
+    "train_fraction",
     "content_hashes",
     "digit_rule",
     "tokenizer_name",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ _KEYS = {
     "search": dict,
     "by_place": bool,
     "also_test_on": dict,
+    # `Study.with_target` checks it.
+    "target": object,
 }
 
 
@@ -60,6 +63,8 @@ class Study:
     output_dir: str | None
     # The axes whose labels are names for groups of settings.
     named_axes: list[str]
+    # The exact match that a run should reach. Without one, each run's `stop_at` counts.
+    target: float | None = None
 
     @property
     def axes(self) -> list[str]:
@@ -69,6 +74,14 @@ class Study:
     def cells(self) -> list[list[Point]]:
         """The points, grouped with those that share a search's choice. The first of each group makes the trials."""
         return cells_of(self.points, self.search.at if self.search else {})
+
+    def with_target(self, target: Any) -> "Study":
+        """None changes nothing."""
+        if target is None:
+            return self
+        if isinstance(target, bool) or not isinstance(target, Real) or not 0 < float(target) <= 1:
+            raise InputError(f"a target is an exact match above 0 and at most 1, such as 0.99, not {target!r}")
+        return replace(self, target=float(target))
 
 
 def study_names() -> list[str]:
@@ -121,7 +134,7 @@ def study_from(content: Mapping[str, Any], path: Path) -> Study:
         search,
         output_dir and typed("output_dir", output_dir),
         [str(axis) for axis, values in content["grid"].items() if isinstance(values, dict)],
-    )
+    ).with_target(plain(content.get("target")))
 
 
 def _search(content: dict[str, Any], points: Sequence[Point], path: Path) -> Search:

@@ -71,6 +71,9 @@ def sweep(
     jobs: Jobs = None,
     list_studies: Annotated[bool, Option("--list", help="List the named studies.")] = False,
     dry_run: Annotated[bool, option("dry_run", "List the runs with their sizes and costs, and train nothing.")] = False,
+    target: Annotated[
+        float | None, Option(help="Count the seeds that reach this exact match. Default: the study's, or --stop_at.")
+    ] = None,
     executor: Executor = None,
     submitit: Submitit = None,
 ) -> None:
@@ -97,19 +100,30 @@ def sweep(
         output_dir=output_dir,
         jobs=jobs,
         dry_run=dry_run,
+        target=target,
         executor=executor,
         submitit=pairs(submitit or ()),
         **settings,
     )
-    if not dry_run:
-        headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", "run"]
-        print_study([{name: row[name] for name in headline if name in row} for row in rows])
+    if dry_run:
+        print_preview(rows)
         return
-    print_preview(rows)
+
+    from numeral_arith.analysis.reports.study_summary import summary_cells
+
+    steps = ["target_step"] if any(row.get("target_step") is not None for row in rows) else []
+    headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", *steps, "run"]
+    print_study([{name: row.get(name) for name in headline} for row in rows])
+    heading, *lines = summary_cells(loaded, rows, ["exact_match_accuracy"])
+    if len(lines) < len(rows) or any("target_score" in row for row in rows):
+        print()
+        print_table([dict(zip(heading, line, strict=True)) for line in lines])
 
 
 def print_study(rows: Sequence[Mapping[str, Any]]) -> None:
     def cell(name: str, value: Any) -> tuple[str, Any]:
+        if name == "target_step":
+            return "target at step", "" if value is None else value
         return (FORMATS[name][0], FORMATS[name][1].format(value)) if name in FORMATS else (name, value)
 
     print_table([dict(cell(*item) for item in row.items()) for row in rows])

@@ -37,6 +37,7 @@ def sweep(
     output_dir: str | PathLike[str] | None = None,
     jobs: int | None = None,
     dry_run: bool = False,
+    target: float | None = None,
     executor: str | None = None,
     submitit: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -47,6 +48,9 @@ def sweep(
     Returns a row for each run, or with `dry_run` each run's size and cost. The result's `table` adds each run's
     `folder`, and `tables["summary"]` has the means over seeds. Further keywords are run settings for every run.
 
+    With a `target`, such as 0.99, the tables say which seeds reached that exact match, and at what step. The default is
+    the study's `target`, or else each run's `stop_at`.
+
     A failed run does not stop the others: the table is written without it, and then the failure is raised.
     `executor`, "slurm" or "local", hands the runs to submitit, with the parameters in `submitit`.
 
@@ -55,7 +59,7 @@ def sweep(
     >>> len(rows), rows.tables["summary"]["seeds"].tolist()
     (4, [2, 2])
     """
-    loaded = load_study(study)
+    loaded = load_study(study).with_target(target)
     root = user_path(output_dir or loaded.output_dir or Path("runs") / loaded.name)
     check_runner(jobs, executor, submitit)
     if dry_run and executor == "slurm":

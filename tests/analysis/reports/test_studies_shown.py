@@ -9,7 +9,11 @@ from matplotlib.text import Text
 
 from numeral_arith.analysis.reports.study_figure import study_figure
 from numeral_arith.analysis.reports.study_summary import summary_rows, summary_texts
+from numeral_arith.analysis.study_rows import study_row
+from numeral_arith.errors import InputError
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.sweeps.studies import load_study
+from tests.analysis.reports.planted import plant
 from tests.helpers import ROOT
 
 NAMED = sorted(path.stem for path in (ROOT / "trainer_scripts/studies").glob("*.yaml"))
@@ -33,6 +37,42 @@ def test_means_and_ranges_are_over_seeds_alone():
     assert "| answer in usual order | 3 | 30.0 (10.0 to 60.0) | 100.0 |" in texts["md"]
     assert "reversed answer & 2 & 95.0 (90.0 to 100.0) &" in texts["tex"]
     assert r"Exact match, \%" in texts["tex"]
+
+
+def test_the_figure_shows_each_seed():
+    study = load_study({"grid": {"reverse": [False, True], "seed": [0, 1, 2]}})
+    ((means, seeds, _),) = study_figure(study, rows_of(study, [0.1, 0.2, 0.6, 0.9, 1.0])).axes[0].containers
+    assert means.get_ydata() == pytest.approx([0.3, 0.95])
+    points = sorted((x, y) for seed in seeds for x, y in seed.get_xydata() if y == y)
+    assert points == [(0, 0.1), (0, 0.2), (0, 0.6), (1, 0.9), (1, 1.0)]
+
+
+def test_a_target_counts_the_seeds_that_reached_it_and_their_first_steps(tmp_path):
+    study = load_study({"target": 0.9, "grid": {"reverse": [False, True], "seed": [0, 1, 2]}})
+    curves = [[0.1, 0.9, 0.2], [0.1, 0.5, 0.95], [0.1, 0.2, 0.89], [0.5], [0.5], [0.5]]
+    rows = []
+    for point, curve in zip(study.points, curves, strict=True):
+        log = [{"step": 1000 * step, "eval_exact_match_accuracy": score} for step, score in enumerate(curve, 1)]
+        # The final score on test rows has no say.
+        rows.append(point.labels | study_row(study, RunFolder(plant(tmp_path, "base10_add_2p9", 1.0, log)), None))
+    assert [row["target_step"] for row in rows] == [2000, 3000, None, None, None, None]
+    assert [row["seeds_reached"] for row in summary_rows(study, rows)] == [2, 0]
+    text = summary_texts(study, rows)["md"]
+    assert "| Reached 90 % on validation | At step, median |" in text
+    assert "| 2 of 3 | 2,500 (2,000 to 3,000) |" in text and "| 0 of 3 |  |" in text
+
+
+def test_runs_without_a_curve_meet_a_target_by_their_final_scores(tmp_path):
+    study = load_study({"target": 0.9, "grid": {"seed": [0, 1]}})
+    rows = [study_row(study, RunFolder(plant(tmp_path, "base10_add_2p9", score)), None) for score in (0.9, 0.8)]
+    text = summary_texts(study, rows)["md"]
+    assert "| Reached 90 % on test |\n" in text and "| 1 of 2 |\n" in text
+
+
+@pytest.mark.parametrize("target", [0, 99, "high", True, [0.9], float("nan")])
+def test_a_target_is_a_share(target):
+    with pytest.raises(InputError, match="above 0 and at most 1"):
+        load_study({"target": target, "grid": {"seed": [0]}})
 
 
 def test_a_label_cannot_break_a_table():
