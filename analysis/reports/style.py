@@ -103,7 +103,7 @@ def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], *
     points = []
     for seed in range(seeds if seeds > 1 else 0):
         # Side by side, so that equal scores can be counted. The unit is a point's size.
-        sideways = (seed - (seeds - 1) / 2) * min(0.8, 3 / (seeds - 1))
+        sideways = (seed - (seeds - 1) / 2) * min(2.6, 3 / (seeds - 1))
         marker = MarkerStyle("o", transform=Affine2D().translate(sideways, 0))
         scores = [own[seed] if seed < len(own) else np.nan for own in values]
         points += axis.plot(x, scores, ls="none", marker=marker, ms=3.2, mew=0, color=means.get_color(), alpha=0.7)
@@ -115,7 +115,7 @@ def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], *
 def label_groups(axis: Axes, names: Sequence[str]) -> None:
     """Name the rows 0, 1 and so on, from the top. Of very many, only some are named."""
     places = range(0, len(names), -(-len(names) // _MOST_NAMED_ROWS))
-    size = 9 if len(names) <= 8 else 6.5
+    size = 9 if len(names) <= 12 else 6.5
     axis.set_yticks(places, [shortened(names[place], 30) for place in places], fontsize=size, parse_math=False)
     axis.set_ylim(len(names) - 0.5, -0.5)
 

@@ -175,7 +175,8 @@ def corpus_words(config: DataSettings, with_size: bool = True) -> str:
     parts["longest"] = not (config.widths or config.operands) and config.task_name != FILE and config.longest
     del parts["base"], parts["radix"], parts["scale"]
     parts["scale"] = (config.is_stream or (with_size and config.log_rows is not None)) and str(config.log_rows)
-    return ", ".join(phrase(name, value) for name, value in parts.items() if value)
+    words = ", ".join(phrase(name, value) for name, value in parts.items() if value)
+    return f"{words} a task" if parts["scale"] and not config.is_stream and len(config.tasks) > 1 else words
 
 
 def _config_words(config: DataSettings) -> str:
