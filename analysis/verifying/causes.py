@@ -58,7 +58,7 @@ def cause_of(row: Mapping[str, Any], numerals: Numerals) -> str:
         return f"first wrong at step {row['first_wrong_step']}"
     if prediction is None:
         return "no answer"
-    if numerals.is_text or not _WHOLE_NUMBER.fullmatch(prediction):
+    if not (_WHOLE_NUMBER.fullmatch(answer) and _WHOLE_NUMBER.fullmatch(prediction)):
         return f"first wrong at character {_agreeing(answer, prediction) + 1}"
     if answer.startswith("-") != prediction.startswith("-"):
         return "wrong sign"
@@ -76,7 +76,7 @@ def _wrong_place(answer: str, prediction: str, numerals: Numerals) -> str:
     if not numerals.is_decimal:
         size, answer, prediction = numerals.token_digits, numerals.rewritten(answer), numerals.rewritten(prediction)
     width = max(len(answer), len(prediction))
-    if numerals.widths:
+    if numerals.widths and not numerals.is_text:
         answer, prediction = answer.zfill(width), prediction.zfill(width)
     if numerals.reverse:
         agreeing = _agreeing(answer[::-1], prediction[::-1])

@@ -15,8 +15,8 @@ from numeral_arith.analysis.verifying.margins import least_margins
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Example, Problems
 from numeral_arith.errors import InputError
-from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table
+from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 
 # A problem's operands, or the whole `Example` of a task that draws its own.
 Case = tuple[Any, ...]
@@ -33,11 +33,14 @@ class Measured(NamedTuple):
 
 
 class Examiner:
-    """It keeps `most_finds` wrong answers, and tells `count` of the problems that it is given."""
+    """`corpus` is that of one of the run's tasks. It keeps `most_finds`, and tells `count` of each new problem."""
 
-    def __init__(self, corpus: Corpus, decode: Decoder, most_finds: int, count: Callable[[int], object] = int) -> None:
+    def __init__(
+        self, saved: SavedModel, corpus: Corpus, most_finds: int, count: Callable[[int], object] = int
+    ) -> None:
         self.corpus, self.most_finds, self._count = corpus, most_finds, count
-        self._decode = replace(decode, progress=False)
+        self._decode = replace(saved.decode, progress=False)
+        self._whole = replace(saved.corpus, task=replace(saved.corpus.task, check=None))
         self._met: set[Case] = set()
         self._unanswerable: set[Case] = set()
         # The problems whose margin is negative or nearly so, and that have not been decoded.
@@ -95,7 +98,9 @@ class Examiner:
         if not cases:
             return
         task = self.corpus.task
-        table = predictions_table(self._decode, replace(self.corpus, task=replace(task, check=None)), problems)
+        table = predictions_table(
+            self._decode, self._whole, task.written(problems) if self._whole.is_text else problems
+        )
         differs = pc.not_equal(table["prediction"], table["answer"]).fill_null(True).to_numpy()
         finds = [
             Find(example, row["prediction"], self._cause(example, row))

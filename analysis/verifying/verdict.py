@@ -1,12 +1,12 @@
 """One task of a model, put to the proof and then to the search, and exactly what that showed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from random import Random
 
 from tqdm.auto import tqdm
 
-from numeral_arith.analysis.verifying.causes import Find, by_cause
+from numeral_arith.analysis.verifying.causes import Find, by_cause, smallest
 from numeral_arith.analysis.verifying.examiner import Examiner
 from numeral_arith.analysis.verifying.margins import estimated_seconds
 from numeral_arith.analysis.verifying.patterns import random_problem
@@ -17,12 +17,12 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Example
 from numeral_arith.dataset_builder.randomness import make_key
 from numeral_arith.errors import InputError, shortened
-from numeral_arith.trainer_scripts.inference.decoding import Decoder
+from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.runs.verdicts import Cause, Status, Verdict
 
 Proof = NotCovered | Proved | Unproved
 # What a search should spend on margins. Starting up and decoding its finds make that about a minute.
-SECONDS = 40
+_SECONDS = 40
 _LEAST_PROBLEMS, _SAMPLE_ROWS = 100, 64
 _LEAST_FINDS, _MOST_FINDS = 50, 10_000
 # So few problems are all tried, unless that would take over so many times as long as a search.
@@ -37,7 +37,23 @@ class Request:
     max_problems: int | None = None
     max_counterexamples: int | None = None
     seed: int = 0
-    seconds: float = SECONDS
+    seconds: float = _SECONDS
+
+    def shares(self, tasks: int) -> list["Request"]:
+        """One for each task of a mixture. Together they ask for no more than this one, but each for something."""
+
+        def share(limit: int | None, index: int) -> int | None:
+            return limit and max(1, (limit + index) // tasks)
+
+        return [
+            replace(
+                self,
+                max_problems=share(self.max_problems, index),
+                max_counterexamples=share(self.max_counterexamples, index),
+                seconds=self.seconds / tasks,
+            )
+            for index in range(tasks)
+        ]
 
 
 @dataclass(frozen=True)
@@ -55,9 +71,9 @@ def scope_of(corpus: Corpus, request: Request) -> Scope | None:
     return None if corpus.task.draw else Scope.of(corpus, request.lengths)
 
 
-def verdict_on(corpus: Corpus, decode: Decoder, proof: Proof, request: Request) -> Outcome:
+def verdict_on(saved: SavedModel, corpus: Corpus, proof: Proof, request: Request) -> Outcome:
     scope = scope_of(corpus, request)
-    usual = _usual_budget(corpus, decode, scope, request.seconds)
+    usual = _usual_budget(saved, corpus, scope, request.seconds)
     most_finds = request.max_counterexamples or min(_MOST_FINDS, max(_LEAST_FINDS, usual // 10))
     if isinstance(proof, Proved):
         usual = max(_LEAST_PROBLEMS, int(usual * _SHARE_AFTER_PROOF))
@@ -74,7 +90,7 @@ def verdict_on(corpus: Corpus, decode: Decoder, proof: Proof, request: Request) 
     total = scope.size + len(outside) if scope and tries_all else budget
     label, rng = "Trying every problem" if tries_all else "Searching", Random(make_key("verify", request.seed))
     with tqdm(total=total, desc=label, unit="problem", unit_scale=True, leave=False, disable=None) as bar:
-        examiner = Examiner(corpus, decode, most_finds, bar.update)
+        examiner = Examiner(saved, corpus, most_finds, bar.update)
         examiner.answer(suspects)
         if scope is None:
             sample(examiner, budget, rng)
@@ -94,15 +110,37 @@ def verdict_on(corpus: Corpus, decode: Decoder, proof: Proof, request: Request) 
     return Outcome(_verdict(examiner, words, proof, tries_all, request.seed), examiner.finds, lessons)
 
 
-def _usual_budget(corpus: Corpus, decode: Decoder, scope: Scope | None, seconds: float) -> int:
+def combined(outcomes: Mapping[str, Outcome]) -> Outcome:
+    """Of a mixture's tasks, by name. It is proved only if each of them is."""
+    if len(outcomes) == 1:
+        return next(iter(outcomes.values()))
+    verdicts = [outcome.verdict for outcome in outcomes.values()]
+    statuses = {verdict.status for verdict in verdicts}
+    verdict = Verdict(
+        "falsified" if "falsified" in statuses else "not_falsified" if "not_falsified" in statuses else "proved",
+        "; ".join(verdict.scope for verdict in verdicts),
+        sum(verdict.problems_tried for verdict in verdicts),
+        sum(verdict.wrong_answers for verdict in verdicts),
+        "\n".join(verdict.statement for verdict in verdicts),
+        verdicts[0].seed,
+        [replace(one, cause=f"{name}: {one.cause}") for name, own in outcomes.items() for one in own.verdict.causes],
+    )
+    finds = [replace(one, cause=f"{name}: {one.cause}") for name, own in outcomes.items() for one in own.finds]
+    # Two tasks may share a problem, as `add` and `nested` do.
+    finds = list({find.problem: find for find in finds}.values())
+    lessons = {example.prompt: example for outcome in outcomes.values() for example in outcome.lessons}
+    return Outcome(verdict, smallest(finds, len(finds)), list(lessons.values()))
+
+
+def _usual_budget(saved: SavedModel, corpus: Corpus, scope: Scope | None, seconds: float) -> int:
     """A round number of problems, which is the same on every machine and for every seed."""
     rng = Random(0)
     cases = [random_problem(scope, rng) if scope else corpus.task.drawn(rng) for _ in range(_SAMPLE_ROWS)]
-    cases, problems = Examiner(corpus, decode, 0).solved(cases)
+    cases, problems = Examiner(saved, corpus, 0).solved(cases)
     if not cases:
         return _LEAST_PROBLEMS
     # Where many replies are right, a margin rules few problems out, and most must be decoded too.
-    cost = estimated_seconds(decode.model, corpus.encode(problems)) * (4 if corpus.task.check else 1)
+    cost = estimated_seconds(saved.model, corpus.encode(problems)) * (4 if corpus.task.check else 1)
     return max(_LEAST_PROBLEMS, int(float(f"{seconds / cost:.1e}")))
 
 

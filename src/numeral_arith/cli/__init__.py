@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 import typer
 
 from numeral_arith.allocator import collect_rarely, keep_freed_memory
-from numeral_arith.cli import answers, comparing, saved_runs, sharing, training, verifying
+from numeral_arith.cli import answers, comparing, probing, saved_runs, sharing, training, verifying
 from numeral_arith.errors import InputError
 
 app = typer.Typer(
@@ -41,7 +41,7 @@ app.command()(saved_runs.dissect)
 app.command(context_settings=_TAKES_RUN_FLAGS)(training.sweep)
 app.command(context_settings=_TAKES_RUN_FLAGS)(comparing.compare)
 app.command()(answers.score)
-app.command()(answers.probe)
+app.command()(probing.probe)
 app.command()(sharing.publish)
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from numeral_arith.analysis.results import DictResult
 from numeral_arith.analysis.verifying.proof import NotCovered, Unproved, prove
-from numeral_arith.analysis.verifying.verdict import Proof, Request, scope_of, verdict_on
+from numeral_arith.analysis.verifying.verdict import Proof, Request, combined, scope_of, verdict_on
+from numeral_arith.dataset_builder.assembling import parts_of
 from numeral_arith.dataset_builder.config_names import FILE
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.familiar import typed_problems
@@ -63,15 +64,22 @@ def verify(
         _check_output(user_path(output_file))
     request = Request(lengths, max_problems, max_counterexamples, seed)
     saved = SavedModel.open(model, task, device=device, trust_code=trust_code)
-    weights, corpus = weight_hashes(saved.folder), _answerable(saved)
-    scope_of(corpus, request)
+    weights, parts = weight_hashes(saved.folder), list(map(_answerable, parts_of(saved.corpus)))
+    if lengths:
+        parts = [part for part in parts if not part.task.draw] or parts
+    # What cannot be searched is refused before any work.
+    for part in parts:
+        scope_of(part, request)
 
     proof = prove(saved)
-    outcome = verdict_on(corpus, saved.decode, proof, request)
+    shares = zip(parts, request.shares(len(parts)), strict=True)
+    outcomes = {part.task.group: verdict_on(saved, part, proof, share) for part, share in shares}
+    outcome = combined(outcomes)
     verdict, finds = outcome.verdict, outcome.finds
     rows = [{"prompt": example.prompt, "answer": example.answer} for example in outcome.lessons]
 
-    is_stored = Path(expanded(model)).is_dir() and _stored(saved.folder, weights, [verdict], rows)
+    verdicts = [own.verdict for own in outcomes.values()]
+    is_stored = Path(expanded(model)).is_dir() and _stored(saved.folder, weights, verdicts, rows)
     if output_file and rows:
         write_bytes(user_path(output_file), table_bytes(rows, user_path(output_file)))
     if rows and (output_file or is_stored):
@@ -88,9 +96,8 @@ def _check_output(path: Path) -> None:
         raise InputError(f"{path} already exists; choose another --output_file")
 
 
-def _answerable(saved: SavedModel) -> Corpus:
-    """The run's corpus, whose task can answer new problems and writes them as `predict` would."""
-    corpus = saved.corpus
+def _answerable(corpus: Corpus) -> Corpus:
+    """With a task that can answer new problems, and that writes them as `predict` would."""
     task = corpus.task
     if task.name == FILE:
         raise InputError(
@@ -100,7 +107,7 @@ def _answerable(saved: SavedModel) -> Corpus:
     if not (task.solve or task.draw):
         raise InputError(
             f"verify needs the answers of {task.noun}, and opening a run never imports code; "
-            f"name your function with --task FILE.py:{task.noun}, or pass --trust_code"
+            "pass --trust_code, or name it with --task as in training"
         )
     if task.draw:
         return replace(corpus, task=replace(task, longest=corpus.config.longest))
