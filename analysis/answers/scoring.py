@@ -3,7 +3,8 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from numeral_arith.analysis.answers.examples import Examples, shown
 from numeral_arith.analysis.answers.judging import Judge
 from numeral_arith.analysis.answers.marks import MarkTally
 from numeral_arith.analysis.answers.notes import Notes, rows_named
+from numeral_arith.analysis.answers.pairing import JudgedRows, compared, short_names
 from numeral_arith.analysis.answers.references import References
 from numeral_arith.analysis.answers.selection import Conditions, Where
 from numeral_arith.analysis.answers.tally import Tally
@@ -37,10 +39,13 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_GROUPS = 200
+# Gets each batch with its judged rows, and the indices of each group.
+Keep = Callable[[Batch, pa.Table, Mapping[str, list[int]]], None]
 
 
 def score(
     file: Source,
+    other: Source | None = None,
     *,
     operation: str | None = None,
     group_by: str | None = None,
@@ -63,10 +68,13 @@ def score(
     """Score a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or .eval file of answers, a DataFrame or a `Dataset`.
 
     Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
-    `intervals`, `cells`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`. `where` is like
-    `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reversed` and
-    `trained_digits`. `any_answer` takes references that might be damaged whole numbers as they stand.
+    `intervals`, `cells`, `breaking_length`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`.
+    `where` is like `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reversed`
+    and `trained_digits`. `any_answer` takes references that might be damaged whole numbers as they stand.
     With `output_dir`, it also writes a page.
+
+    With `other`, it compares the two on the problems that both answer. It then returns the `verdict`, the test as
+    `paired` and for each of the `groups`, `paired_by`, `notes`, and in `models` each one's scores on those problems.
 
     >>> answers = [{"a": 12, "b": 23, "response": "It is 35."}, {"a": 5, "b": 7, "response": "13"}]
     >>> scores = score(answers, operation="add")
@@ -77,9 +85,7 @@ def score(
         raise InputError(f"trained_digits must be above 0, not {trained_digits}")
     token_digits = NumeralFormat(base).token_digits
     reader = AnswerReader(strict, token_digits if reversed else 0, _compiled(answer_regex))
-    notes = Notes()
-    references = References(any_answer, notes)
-    judge = Judge(operation and operation_named(operation), reader, references, notes, bool(reference_column))
+    operation = operation and operation_named(operation)
     trained = TrainedRange(trained_digits, token_digits) if trained_digits else None
     named = {
         "prediction": prediction_column,
@@ -90,27 +96,56 @@ def score(
         "group": group_by,
     }
     given = {role: name for role, name in named.items() if name}
-    answers = AnswerTable(file, given, sheet, Where(where), problems, any_answer)
-    try:
-        scores = _score(answers, judge, trained)
-    except InputError as error:
-        raise InputError(f"cannot score {source_name(file)}: {error}") from None
+    folder = None if output_dir is None else user_path(output_dir)
+    conditions = where if where is None or isinstance(where, str | Mapping) else list(where)
+
+    def scored(source: Source, keep: Keep | None = None) -> dict[str, Any]:
+        notes = Notes()
+        judge = Judge(operation, reader, References(any_answer, notes), notes, bool(reference_column))
+        answers = AnswerTable(source, given, sheet, Where(conditions), problems, any_answer)
+        try:
+            return _score(answers, judge, trained, keep)
+        except InputError as error:
+            raise InputError(f"cannot score {source_name(source)}: {error}") from None
+
+    if other is None:
+        scores = scored(file)
+    else:
+        sides = [JudgedRows(name) for name in short_names(file, other)]
+        for side, source in zip(sides, (file, other), strict=True):
+            side.scores = scored(source, side.add)
+        scores = compared(*sides)
     for note in scores["notes"]:
         logger.warning("%s", note)
-    if output_dir is not None:
+    if folder is not None:
         # Matplotlib takes longer to load than most files take to score.
-        from numeral_arith.analysis.reports.score_page import write_score_page
+        from numeral_arith.analysis.reports.score_page import write_paired_page, write_score_page
 
-        write_score_page(scores, Path(source_name(file)).name, user_path(output_dir))
-    return showing_scores(DictResult(scores), scores, None if output_dir is None else user_path(output_dir))
+        if other is None:
+            write_score_page(scores, Path(source_name(file)).name, folder)
+        else:
+            write_paired_page(scores, folder)
+    return showing_scores(DictResult(scores), scores, folder) if other is None else _showing_pair(scores, folder)
+
+
+def _showing_pair(found: Mapping[str, Any], folder: Path | None) -> DictResult:
+    models = found["models"]
+    tables = {
+        "paired": [{"group": label} | own for label, own in [*found["groups"].items(), ("all rows", found["paired"])]],
+        "models": [{"model": name} | {key: own[key] for key in HEADLINE} for name, own in models.items()],
+        "cells": [{"model": name} | cell for name, own in models.items() for cell in own["cells"]],
+    }
+    words = " ".join([found["verdict"], *(f"{note}." for note in found["notes"])])
+    return DictResult(found).showing(folder, tables, partial(_figures, models), words)
+
+
+def _figures(groups: Mapping[str, Any]) -> dict[str, "Figure"]:
+    from numeral_arith.analysis.reports.score_page import score_figures
+
+    return {name: figure for name, (figure, _) in score_figures(groups).items()}
 
 
 def showing_scores(result: DictResult, scores: Mapping[str, Any], folder: Path | None) -> DictResult:
-    def figures() -> dict[str, "Figure"]:
-        from numeral_arith.analysis.reports.score_page import score_figures
-
-        return {name: figure for name, (figure, _) in score_figures(scores).items()}
-
     groups = [
         {"group": label} | {name: own[name] for name in HEADLINE} | own["outcomes"]
         for label, own in [*scores["groups"].items(), ("all rows", scores)]
@@ -119,6 +154,7 @@ def showing_scores(result: DictResult, scores: Mapping[str, Any], folder: Path |
         name: [{"group": label} | row for label, own in scores["groups"].items() for row in own[name]] or scores[name]
         for name in ("cells", "places", "carries", "patterns")
     }
+    figures = partial(_figures, scores["groups"] or {"all rows": scores})
     return result.showing(
         folder, {"groups": groups, **tables, "examples": scores["examples"]}, figures, ". ".join(scores["notes"])
     )
@@ -131,7 +167,7 @@ def _compiled(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
         raise InputError(f"--answer_regex {pattern!r} is no regular expression: {error}") from None
 
 
-def _score(answers: AnswerTable, judge: Judge, trained: TrainedRange | None) -> dict[str, Any]:
+def _score(answers: AnswerTable, judge: Judge, trained: TrainedRange | None, keep: Keep | None) -> dict[str, Any]:
     whole, marks, examples, notes = Tally(), MarkTally(), Examples(), judge.notes
     groups: dict[str, Tally] = defaultdict(Tally)
     names: Mapping[str, str] = {}
@@ -141,8 +177,11 @@ def _score(answers: AnswerTable, judge: Judge, trained: TrainedRange | None) -> 
             if trained:
                 table = _with_patterns(table, batch, trained)
             whole.add(table, batch.scattered)
-            for label, rows in _groups(batch, groups).items():
+            members = _groups(batch, groups)
+            for label, rows in members.items():
                 groups[label].add(table.take(rows), batch.scattered)
+            if keep:
+                keep(batch, table, members)
             exact = pc.if_else(table["cut_off"], None, table["exact_match"]).to_pylist() if "marks" in names else []
             examples.add(table, batch, marks.add(batch.numbers, batch.cells.get("marks", ()), exact))
             bar.update(len(table))

@@ -142,7 +142,8 @@ class OtherRows:
         """An empty prediction is a wrong answer, unless the row has its answer under another name."""
         name = self._columns["prediction"]
         cells = block.column(name)
-        if all(cells):
+        # The other answers in a file of `probe` are its worked examples.
+        if all(cells) or {"scenario", "cut_off"} <= set(self._names):
             return
         # A table with marks has read its answers already, and keeps the raw text beside those that it could not.
         free = [] if "marks" in self._columns else [own for own in block.names if own not in self._columns.values()]

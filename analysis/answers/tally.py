@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,7 @@ class Tally:
                 "relative_error": _normal(sums, "log_error", sums["valued_rows"], math.inf, weight),
             },
             "cells": [{"a_digits": a, "b_digits": b} | _means(own) for (a, b), own in sorted(self._cells.items())],
+            "breaking_length": _breaking_length(self._cells, weight),
             "places": [
                 {"place": place} | _share(right, rows, weight)
                 for place, (rows, right) in enumerate(self._places.T)
@@ -129,6 +130,42 @@ def _means(sums: Counter[str]) -> dict[str, Any]:
         "undefined_rate": mean("undefined", valued),
         "conventional_relative_error": mean("conventional_error", valued),
     }
+
+
+def _breaking_length(cells: Mapping[tuple[int, ...], Counter[str]], weight: float) -> dict[str, Any] | None:
+    """The fewest `digits` of the longer operand at which under half the answers are right, or None if there are none.
+
+    Lengths below `low` are all clearly above half, and `high` is the first that is clearly below. No shape of curve
+    is assumed. With a single length there is nothing to say.
+    """
+    by_length: dict[int, Counter[str]] = defaultdict(Counter)
+    for lengths, own in cells.items():
+        by_length[max(lengths)].update(own)
+    if len(by_length) < 2:
+        return None
+    shares = {digits: _share(own["exact_match"], own["rows"], weight) for digits, own in sorted(by_length.items())}
+
+    def first_under_half(measure: str) -> int | None:
+        return next((digits for digits, share in shares.items() if share[measure] < 0.5), None)
+
+    in_doubt = first_under_half("low") or math.inf
+    return {
+        "digits": first_under_half("accuracy"),
+        "low": 1 + max((digits for digits in shares if digits < in_doubt), default=0),
+        "high": first_under_half("high"),
+        "longest": max(shares),
+    }
+
+
+def breaking_words(found: Mapping[str, Any] | None) -> str:
+    """
+    >>> breaking_words({"digits": 4, "low": 3, "high": None, "longest": 5})
+    '4 (3 or more)'
+    """
+    if found is None:
+        return "-"
+    interval = f"{found['low']} to {found['high']}" if found["high"] else f"{found['low']} or more"
+    return f"{found['digits'] or 'over ' + str(found['longest'])} ({interval})"
 
 
 def _share(right: float, rows: float, weight: float) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import json
 import logging
 import random
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -133,6 +134,16 @@ def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
         | _asking([*examples, (question, answer)], instruction)
         for question, answer, known in turns[shots:]
     ]
+
+
+def with_ids(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An id is a hash of its question, so that a reply can be joined to no other."""
+    named, seen = [], Counter[str]()
+    for row in rows:
+        asked = digest(row["messages"])
+        seen[asked] += 1
+        named.append({"custom_id": f"q{asked}-{seen[asked]}", **row})
+    return named
 
 
 def is_whole(text: str) -> bool:

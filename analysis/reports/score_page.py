@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from numeral_arith.analysis.answers.tally import breaking_words
 from numeral_arith.analysis.extrapolation import PATTERNS
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.style import (
@@ -30,14 +31,14 @@ _DRAWN_LENGTHS = 20
 Groups = Mapping[str, Mapping[str, Any]]
 
 
-def score_figures(scores: Mapping[str, Any]) -> dict[str, tuple[Figure, list[dict[str, Any]]]]:
-    groups = {label: own for label, own in (scores["groups"] or {"all rows": scores}).items() if own["rows"]}
+def score_figures(groups: Groups) -> dict[str, tuple[Figure, list[dict[str, Any]]]]:
+    groups = {label: own for label, own in groups.items() if own["rows"]}
     if not groups:
         return {}
     drawn = dict(list(groups.items())[:_DRAWN_GROUPS])
-    lengths = [{cell[name] for cell in scores["cells"]} for name in ("a_digits", "b_digits")]
+    lengths = [{cell[name] for own in drawn.values() for cell in own["cells"]} for name in ("a_digits", "b_digits")]
     has_grids = all(own["cells"] for own in drawn.values()) and max(map(len, lengths)) <= _DRAWN_LENGTHS
-    figures = {"comparison": _comparison(groups)}
+    figures = {"comparison": comparison_figure(groups)}
     if any(own["places"] or own["carries"] for own in drawn.values()):
         figures["places-and-carries"] = _curves(drawn)
     return figures | ({"lengths": _lengths(drawn)} if has_grids else {})
@@ -54,12 +55,29 @@ def write_score_page(
         title=title,
         scores=scores,
         rows=[*scores["groups"].items(), ("all rows", scores)],
-        figures={name: output.figure(name, *figure) for name, figure in score_figures(scores).items()},
+        figures={name: output.figure(name, *figure) for name, figure in score_figures(groups).items()},
         undrawn=max(0, len(groups) - _DRAWN_GROUPS),
         pattern_rates=[rate | {"group": label} for label, own in groups.items() for rate in own["patterns"]],
         patterns=PATTERNS,
         symbols={name: symbol_of(name) for name in OPERATIONS},
         tokenizer=tokenizer,
+        breaking_words=breaking_words,
+    )
+
+
+def write_paired_page(found: Mapping[str, Any], target: Path) -> Path:
+    claim(target, ".numeral-arith-score")
+    write_json(target / "scores.json", found)
+    models, output = found["models"], Output(target)
+    tests = [{"group": label} | own for label, own in [*found["groups"].items(), ("all rows", found["paired"])]]
+    output.table("paired", tests)
+    return output.page(
+        "paired.html.jinja",
+        title=" and ".join(models),
+        found=found,
+        tests=tests,
+        figures={name: output.figure(name, *figure) for name, figure in score_figures(models).items()},
+        breaking_words=breaking_words,
     )
 
 
@@ -70,7 +88,7 @@ def _label(text: str) -> str:
     return " " * text.startswith("_") + text
 
 
-def _comparison(groups: Groups) -> tuple[Figure, list[dict[str, Any]]]:
+def comparison_figure(groups: Groups) -> tuple[Figure, list[dict[str, Any]]]:
     metrics = {name: title for name, title in METRICS.items() if any(own[name] is not None for own in groups.values())}
     rows = [
         {"group": label, "metric": metric, "rows": own["rows"], "mean": own[metric]}

@@ -9,9 +9,9 @@ from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.analysis.pretrained import language_model
+from numeral_arith.analysis.pretrained import weights
+from numeral_arith.analysis.pretrained.answerer import Reply
 from numeral_arith.analysis.pretrained.language_model import LanguageModel
-from numeral_arith.analysis.reports import score_page
 from numeral_arith.dataset_builder.assembling import corpus_for
 
 SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
@@ -19,12 +19,6 @@ SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes most of a small probe's time."""
-    monkeypatch.setattr(score_page, "score_figures", lambda scores: {})
 
 
 def character_model(folder, chat_template=None):
@@ -95,7 +89,7 @@ def test_a_broken_probe_resumes_and_other_settings_are_refused(no_figures, tmp_p
     options, asked, answer = (
         SMALL | {"scenario": "direct", "batch_size": 3, "output_dir": tmp_path / "out"},
         [],
-        LanguageModel.answer,
+        LanguageModel._replies,
     )
 
     def fail_once(self, rows):
@@ -104,7 +98,7 @@ def test_a_broken_probe_resumes_and_other_settings_are_refused(no_figures, tmp_p
             raise KeyboardInterrupt
         return answer(self, rows)
 
-    monkeypatch.setattr(LanguageModel, "answer", fail_once)
+    monkeypatch.setattr(LanguageModel, "_replies", fail_once)
     with pytest.raises(KeyboardInterrupt):
         numeral_arith.probe(tmp_path / "model", **options)
     numeral_arith.probe(tmp_path / "model", **options)
@@ -167,8 +161,10 @@ def test_a_models_config_cannot_choose_a_kernel_and_missing_weights_are_refused(
     ids=["asked not to think", "cut off", "finishes its thought", "thinks unasked"],
 )
 def test_a_thought_is_never_scored(no_figures, tmp_path, monkeypatch, ending, written, outcome):
-    _, tokenizer = character_model(tmp_path, "?" + ending)
+    model, tokenizer = character_model(tmp_path, "?" + ending)
     tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>"]})
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
 
     def generate(_, input_ids, **__):
@@ -183,8 +179,7 @@ def test_a_thought_is_never_scored(no_figures, tmp_path, monkeypatch, ending, wr
 def test_a_tokenizer_json_is_audited_by_itself(cli):
     numeral_arith.load_tokenizer("base1000_add_2p13").backend_tokenizer.save("mine.json")
     assert numeral_arith.probe("mine.json", tokenizer_only=True)["tokenizer"]["example"] == ["31", "415", "926", "535"]
-    code, _, errors = cli("probe", "mine.json")
-    assert code == 2 and "--tokenizer_only" in errors
+    assert "3 digits a token, from the right" in cli("probe", "mine.json")[1]
 
 
 @pytest.mark.parametrize("change", ["weights", "prompts", "config", "decoding", "dtype"])
@@ -204,7 +199,7 @@ def test_answers_are_kept_only_for_what_made_them(no_figures, tmp_path, monkeypa
     elif change == "decoding":
         model.generation_config.eos_token_id = 3
     else:
-        monkeypatch.setattr(language_model, "load_weights", lambda *_: model.double())
+        monkeypatch.setattr(weights, "load_weights", lambda *_: model.double())
     model.save_pretrained("model")
     tokenizer.save_pretrained("model")
     assert numeral_arith.probe("model", **options).folder != first
@@ -230,8 +225,8 @@ def test_an_unknown_device_is_refused(cli):
 def test_a_files_answers_may_be_of_any_kind(tmp_path, monkeypatch, no_figures):
     character_model(tmp_path / "model")
     (tmp_path / "own.csv").write_text("prompt,answer\nFactor 12,2 2 3\nReduce 10/12,5/6\nIs 7 odd?,True\n")
-    replies = [{"prediction": text, "cut_off": False} for text in ("223", "It is 5/6.", "Yes.")]
-    monkeypatch.setattr(LanguageModel, "answer", lambda self, rows: replies)
+    replies = [Reply(text) for text in ("223", "It is 5/6.", "Yes.")]
+    monkeypatch.setattr(LanguageModel, "_replies", lambda self, rows: replies)
     found = numeral_arith.probe(tmp_path / "model", test_file=tmp_path / "own.csv", output_dir=tmp_path / "out")
     assert [row["reference"] for row in lines(tmp_path / "out/answers.jsonl")] == ["2 2 3", "5/6", "True"]
     assert (found["scores"]["outcomes"]["right"], found["scores"]["outcomes"]["wrong"]) == (2, 1)
