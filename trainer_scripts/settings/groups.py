@@ -76,6 +76,7 @@ class ModelSettings:
 class StepSettings:
     use_muon: bool = setting(False, "Muon for the blocks' matrices, AdamW for the rest. Default for a built-in model.")
     decay_share: float = setting(0.5, "The last share of the steps, over which the default schedule falls to zero.")
+    stop_at: float | None = setting(None, "Wind training down once validation exact match gets here, such as 0.999.")
     tokens_per_step: int | None = setting(None, "Size each step by tokens, over all ranks, instead of by problems.")
     shortcuts: bool = setting(
         True, "With false, train on padded batches and decode with `generate`, as for any family."
@@ -194,6 +195,8 @@ def with_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     }
     if values.get("tokens_per_step"):
         del defaults["per_device_train_batch_size"]
+    if values.get("stop_at"):
+        defaults["eval_strategy"] = "steps"
     given = defaults | dict(values)
     # Without Muon, the rates and epochs are those of Pythia-70m in Table 4 of the numeral-systems paper.
     if given["init"] == "pretrained":

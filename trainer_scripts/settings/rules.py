@@ -70,6 +70,8 @@ def check(settings: RunSettings) -> None:
         raise InputError("--use_muon replaces --optim; give only one of them")
     if data.is_stream and training.get("max_steps", -1) < 1:
         raise InputError(f"{data.name} has no end, so it needs --max_steps")
+    if settings.steps.stop_at and training.get("eval_strategy") == "no":
+        raise InputError("--stop_at watches the validation split, so it needs --eval_strategy steps or epoch")
     settings.mixture.check(data)
     settings.multiplication.check(data)
     if settings.multiplication.has_losses and model.use_peft:
@@ -167,6 +169,7 @@ def _check_range(name: str, value: Any) -> None:
         "0 or more": name not in _NOT_NEGATIVE or value >= 0,
         "at least 0 and below 1": name not in _BELOW_ONE or 0 <= value < 1,
         "from 0 to 1": name not in _SHARES or 0 <= value <= 1,
+        "an exact match above 0 and at most 1, such as 0.999 for 99.9 %": name != "stop_at" or 0 < value <= 1,
         "above 0, or -1 to count epochs": name != "max_steps" or value > 0 or value == -1,
         "from 0 to 2^32 - 1": name not in ("seed", "data_seed") or 0 <= value < 2**32,
     }

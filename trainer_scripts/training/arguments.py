@@ -126,7 +126,7 @@ def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
         "--use_peft": settings.model.use_peft,
         "--number_embedding": settings.model.ties_number_rows,
         "--curve_steps": settings.evaluation.curve_steps,
-        "--eval_strategy": settings.validates,
+        "--stop_at" if settings.steps.stop_at else "--eval_strategy": settings.validates,
         "--running_sum_loss": settings.multiplication.running_sum_loss,
         "--column_loss": settings.multiplication.column_loss,
         "--loss": settings.steps.loss,

@@ -114,8 +114,10 @@ class ProgressBar(TrainerCallback):
             desc=self._name, total=state.max_steps, initial=state.global_step, unit="step", disable=self._silent or None
         )
 
-    def on_step_end(self, *_: Any, **__: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
         if self._bar is not None:
+            # A wind-down brings the end forward.
+            self._bar.total = state.max_steps
             self._bar.update()
 
     def on_log(

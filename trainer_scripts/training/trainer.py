@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from pickle import UnpicklingError
@@ -53,6 +54,7 @@ from numeral_arith.trainer_scripts.training.mixture import Mixture
 from numeral_arith.trainer_scripts.training.muon import MuonWithAdamW
 from numeral_arith.trainer_scripts.training.own_callbacks import OwnCallbacks
 from numeral_arith.trainer_scripts.training.trials import try_gradient
+from numeral_arith.trainer_scripts.training.wind_down import WindDown, steps_between_looks
 
 # How many training rows each evaluation scores.
 _TRAINED_ROWS = 1000
@@ -102,6 +104,9 @@ class ArithmeticTrainer(Trainer):
                 "num_decay_steps": min(round(settings.steps.decay_share * self.plan.steps), after_warmup),
             }
             arguments.lr_scheduler_kwargs = decay | (arguments.lr_scheduler_kwargs or {})
+        self.wind_down = WindDown(settings.steps.stop_at, self.plan) if settings.steps.stop_at else None
+        if self.wind_down and not (settings.training.get("eval_steps") or arguments.load_best_model_at_end):
+            arguments.eval_steps = steps_between_looks(self.plan.steps)
         if settings.validates and options.get("eval_dataset") is None:
             options["eval_dataset"] = corpus.problems("validation", settings.evaluation.max_eval_samples)
         if parts:
@@ -120,6 +125,8 @@ class ArithmeticTrainer(Trainer):
         # These two print every log record as a dictionary.
         self.remove_callback(PrinterCallback)
         self.remove_callback(DEFAULT_PROGRESS_CALLBACK)
+        if self.wind_down:
+            self.add_callback(self.wind_down)
         self.add_callback(ProgressBar(corpus.config.name))
         self._save_first = SaveFirst()
         self.add_callback(self._save_first)
@@ -169,6 +176,11 @@ class ArithmeticTrainer(Trainer):
         if self.mixture and "loss" in logs:
             logs = logs | self.mixture.logged(self.state.global_step)
         super().log(logs, start_time)
+
+    def summary(self) -> dict[str, Any]:
+        """What `results.json` says of the training."""
+        parts = {"drawn": self.mixture and self.mixture.state(), "stop_at": self.wind_down and self.wind_down.summary()}
+        return {"train": asdict(self.progress)} | {name: part for name, part in parts.items() if part}
 
     def trained_on(self) -> TrainingRows:
         """So far."""

@@ -4,7 +4,7 @@ import logging
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -218,6 +218,5 @@ def _save(
         "dataset_config": settings.data.name,
         "parameters": model.num_parameters(),
         "multiplying_parameters": multiplying_parameters(model),
-        "train": asdict(trainer.progress),
     }
-    write_json(folder.path / TRAINED, trained | ({"drawn": trainer.mixture.state()} if trainer.mixture else {}))
+    write_json(folder.path / TRAINED, trained | trainer.summary())
