@@ -40,10 +40,12 @@ def build_model(
     name, mapping = settings.model_name_or_path, None
     config = model_config(settings, part)
     if config.model_type == PLACE_MODEL:
-        raise InputError(f"{name} reads places off its own format, so no run can start from it; use --positions")
+        raise InputError(
+            f"{name} reads places off its own format, so no run can start from it; use --positions, "
+            "or --continue_from for its weights"
+        )
     if settings.positions:
         config = with_positions(config, settings, numerals)
-    special = {"bos_token_id": None, "eos_token_id": numerals.id_of(EOS), "pad_token_id": numerals.id_of(PAD)}
     with loading(name):
         # A weight that trains also has a gradient and at least one moment, all in float32.
         check_memory(block_parameters(config, part), bytes_per_weight=4 if settings.use_peft else 12)
@@ -54,7 +56,7 @@ def build_model(
                 mapping = adopt_vocabulary(model, tokenizer, numerals)
         else:
             own = config.get_text_config()
-            own.update({"vocab_size": len(numerals.vocabulary), **special})
+            own.update({"vocab_size": len(numerals.vocabulary), **_special_ids(numerals)})
             if has_shortcuts(config):
                 # Llama would keep this token's row at zero.
                 own.pad_token_id = None
@@ -66,15 +68,25 @@ def build_model(
             )
     if settings.number_embedding != "table" and settings.number_embedding_init_only:
         start_from_features(model, numerals.vocabulary, settings.number_embedding, numerals.radix)
-    model.config.get_text_config().update(special)
-    model.generation_config = GenerationConfig(**special, max_new_tokens=USUAL_POSITIONS // 2)
-    if part:
-        model.generation_config.use_cache = False
-    model.register_load_state_dict_pre_hook(accept_saved_head_name)
+    prepare(model, numerals, bool(part))
     if not (part or has_shortcuts(config)):
         check_causal(model, name)
         logger.info("Our shortcuts are not verified for %s models, so this one takes the plain path", config.model_type)
     return model, mapping
+
+
+def prepare(model: PreTrainedModel, numerals: Numerals, is_own: bool) -> None:
+    """Give a model the run's special tokens, and let it take a checkpoint's weights."""
+    special = _special_ids(numerals)
+    model.config.get_text_config().update(special)
+    model.generation_config = GenerationConfig(**special, max_new_tokens=USUAL_POSITIONS // 2)
+    if is_own:
+        model.generation_config.use_cache = False
+    model.register_load_state_dict_pre_hook(accept_saved_head_name)
+
+
+def _special_ids(numerals: Numerals) -> dict[str, Any]:
+    return {"bos_token_id": None, "eos_token_id": numerals.id_of(EOS), "pad_token_id": numerals.id_of(PAD)}
 
 
 def block_parameters(config: PreTrainedConfig, part: Part | None = None) -> int:

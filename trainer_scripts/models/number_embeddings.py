@@ -5,6 +5,7 @@ A plain table must learn each of 1,000 tokens from the few rows that hold it. He
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +28,7 @@ class NumberRows(nn.Module):
         rows = table.detach()[ids].float()
         self.register_buffer("ids", ids.to(table.device), persistent=False)
         self.register_buffer("features", features.to(table.device), persistent=False)
-        self.register_buffer("centre", rows.mean(dim=0), persistent=False)
+        self.register_buffer("centre", rows.mean(dim=0))
         scale = (rows - self.centre).std() / features.square().sum(dim=1).mean().sqrt()
         self.map = nn.Parameter(scale * torch.randn(features.shape[1], table.shape[1], device=table.device))
 
@@ -73,6 +74,19 @@ def tie_to_features(model: PreTrainedModel, tokens: Sequence[str], kind: str, ra
     untie(model)
     for end in _ends(model):
         parametrize.register_parametrization(end, "weight", NumberRows(end.weight, ids, features))
+
+
+@torch.no_grad()
+def fit_maps(model: PreTrainedModel) -> None:
+    """After `tie_to_features` on a trained model: the maps that come nearest to the rows that it had."""
+    for end in (end for end in _ends(model) if parametrize.is_parametrized(end, "weight")):
+        tied: Any = end.parametrizations["weight"]  # type: ignore[index]
+        own = tied[0]
+        inputs = nn.functional.pad(own.features, (0, 1), value=1).double().cpu()
+        wanted = (tied.original[own.ids] - own.centre).double().cpu()
+        solution = torch.linalg.lstsq(inputs, wanted, rcond=1e-6, driver="gelsd").solution
+        own.map.copy_(solution[:-1])
+        own.centre.add_(solution[-1].to(own.centre))
 
 
 def fold(model: PreTrainedModel) -> None:

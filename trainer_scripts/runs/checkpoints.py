@@ -1,19 +1,51 @@
-"""A run's checkpoints: which one to resume from, and clearing them away."""
+"""A run's checkpoints: which one to resume from, reading one as a run, and clearing them away."""
 
 import logging
 import shutil
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from numeral_arith.errors import InputError
 from numeral_arith.files import read_json
+from numeral_arith.trainer_scripts.runs.run_folder import FORMAT_VERSION, RunFolder
 
 logger = logging.getLogger(__name__)
 
 # Trainer writes this last, so a checkpoint that was cut short has none, or half of one.
 _STATE = "trainer_state.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint(RunFolder):
+    """A run as it was at one step. It is never finished."""
+
+    @property
+    def home(self) -> Path:
+        return self.path.parent
+
+    @property
+    def busy(self) -> bool:
+        return RunFolder(self.home).busy
+
+    @property
+    def is_whole(self) -> bool:
+        return _is_whole(self.path, self.record()["processes"])
+
+    def training(self) -> dict[str, Any]:
+        try:
+            kept = read_json(self.path / _STATE)["stateful_callbacks"]
+            progress = kept["Ledger"]["progress"]
+            drawn = {"drawn": kept["MixtureKeeper"]["drawn"]} if "MixtureKeeper" in kept else {}
+            return {"format_version": FORMAT_VERSION, "checkpoint": progress["steps"], "train": progress} | drawn
+        except (KeyError, TypeError):
+            raise InputError(f"{self.path / _STATE} is damaged, or was not written by numeral-arith") from None
+
+    def log(self) -> list[dict[str, Any]]:
+        return list(read_json(self.path / _STATE)["log_history"])
 
 
 def checkpoints(folder: Path) -> list[Path]:

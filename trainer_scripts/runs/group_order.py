@@ -28,6 +28,7 @@ class GroupOrder:
     def __init__(self, group: Group, order: RowOrder) -> None:
         self.group, self._order, corpus = group, order, group.corpus
         self._block_rows = corpus.rows_at_once(_DRAWN_BLOCK_ROWS if corpus.task.draw else _BLOCK_ROWS)
+        self.start: int = order.start.of_group(group.name)["place"]
         self._pass: tuple[int, Ints] | None = None
 
     @cached_property
@@ -46,15 +47,15 @@ class GroupOrder:
 
     def training_set(self, drawn: Drawn) -> Iterator[Problems]:
         """All that the run could have seen."""
-        if self._stored is None:
-            yield from (problems for problems, _ in self.blocks(0, drawn["place"]))
+        if self._stored is None or (self._order.is_cut_short and drawn["rows"] < len(self._stored)):
+            yield from (problems for problems, _ in self.blocks(self.start, drawn["place"]))
         elif drawn["rows"]:
             yield self._stored
 
     def first(self, drawn: Drawn, limit: int) -> list[Problems]:
         """The first rows that the run read, within one pass."""
-        parts = []
-        for problems, _ in self.blocks(0, min(drawn["place"], len(self._stored or ()) or drawn["place"])):
+        parts, end_of_pass = [], self.start + len(self._stored) if self._stored else drawn["place"]
+        for problems, _ in self.blocks(self.start, min(drawn["place"], end_of_pass)):
             parts.append(problems[:limit])
             if (limit := limit - len(parts[-1])) <= 0:
                 break

@@ -2,11 +2,13 @@
 
 A split's own name stands for its unseen rows. Those that occur in training are scored apart, as `SPLIT_seen`. Where
 order is no matter, a *mirror* of a training row has the same operands in another order. With `_nomirror` it counts as
-seen. Without, it stays in its split, and `SPLIT_nomirror` is the score without such rows.
+seen. Without, it stays in its split, and `SPLIT_nomirror` is the score without such rows. What a run's
+ancestors trained on counts as its own.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,12 +19,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.groups import Group, groups_of
 from numeral_arith.dataset_builder.problems import Problems, in_any_order
-from numeral_arith.dataset_builder.randomness import hashed
+from numeral_arith.dataset_builder.randomness import Ints, hashed
+from numeral_arith.dataset_builder.tasks.task import Task, without_spaces
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.group_order import Drawn, GroupOrder
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
+from numeral_arith.trainer_scripts.settings.groups import RunSettings
 
 SEEN, NOMIRROR = "_seen", "_nomirror"
 Flags = NDArray[np.bool_]
@@ -38,6 +43,20 @@ class TrainingRows:
     rows: int
     # What it has taken from each group, if it draws from groups. Before training, each counts as read to the end.
     drawn: Mapping[str, Drawn] | None = None
+    # Those of its parent, its parent's parent and so on.
+    ancestors: tuple["TrainingRows", ...] = ()
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, settings: RunSettings, trained: Mapping[str, Any], ancestors: Iterable["TrainingRows"] = ()
+    ) -> "TrainingRows":
+        """From what a run has recorded of its training."""
+        return cls(corpus, RowOrder(settings, trained), trained["train"]["rows"], trained.get("drawn"), (*ancestors,))
+
+    @property
+    def longest(self) -> int:
+        """The most digits of an operand that the run or an ancestor was to train on."""
+        return max(own.corpus.longest for own in (self, *self.ancestors))
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -58,11 +77,12 @@ class TrainingRows:
 
     def _group_orders(self) -> Iterator[tuple[GroupOrder, Drawn]]:
         for group in self.groups:
-            rows = math.ceil(self.rows * group.share)
-            drawn = self.drawn[group.name] if self.drawn else Drawn(rows=rows, place=self.rows if group.holds else rows)
-            yield GroupOrder(group, self.order), drawn
+            order, rows = GroupOrder(group, self.order), math.ceil(self.rows * group.share)
+            expected = Drawn(rows=rows, place=order.start + (self.rows if group.holds else rows))
+            yield order, self.drawn[group.name] if self.drawn else expected
 
-    def _training_set(self) -> Iterator[Problems]:
+    def training_set(self) -> Iterator[Problems]:
+        """Without its ancestors'."""
         if not self.groups:
             yield from self.order.training_set(self.corpus, self.rows)
         for order, drawn in self._group_orders():
@@ -75,27 +95,54 @@ class TrainingRows:
 
     def marks(self, problems: Problems) -> dict[str, Flags]:
         """Two columns for a table of these problems: `seen`, and for the other rows `mirrored`."""
-        same, mirrored = np.zeros((2, len(problems)), bool)
-        mixed_in = (self.corpus.given[split].longest() for split in self.corpus.config.mixed_files)
-        if len(problems) and np.maximum(*problems.digits()).min() <= max([self.corpus.longest, *mixed_in]):
-            same, mirrored = self._matches(problems)
+        found = self._matches(problems, self.training_set())
+        for ancestor in self.ancestors:
+            rows, own = _as_in(ancestor.corpus, self.corpus.task, problems)
+            found[:, rows] |= ancestor._matches(own, map(_spaceless, ancestor.training_set()))
+        same, mirrored = found
         seen = same | mirrored if self.corpus.config.nomirror else same
         return {"seen": seen, "mirrored": mirrored & ~seen}
 
-    def _matches(self, problems: Problems) -> list[Flags]:
-        """It goes through the training set, and keeps only these problems' hashes in memory."""
+    def _matches(self, problems: Problems, training_set: Iterable[Problems]) -> Flags:
+        """Which of these problems are in it, and which in any order. Only their own hashes are kept in memory."""
+        mixed_in = (self.corpus.given[split].longest() for split in self.corpus.config.mixed_files)
+        if not len(problems) or np.maximum(*problems.digits()).min() > max([self.corpus.longest, *mixed_in]):
+            return np.zeros((2, len(problems)), bool)
         if self.corpus.is_text:
             problems = self.corpus.task.written(problems)
         kinds = (_keys, _keys_in_any_order) if self.corpus.task.commutes else (_keys,)
         wanted = [np.unique(keys_of(problems), return_inverse=True) for keys_of in kinds]
         found = [np.zeros(len(keys), bool) for keys, _ in wanted]
-        for part in self._training_set():
+        for part in training_set:
             for keys_of, (keys, _), flags in zip(kinds, wanted, found, strict=True):
                 trained = keys_of(part)
                 places = np.searchsorted(keys, trained) % len(keys)
                 flags[places[keys[places] == trained]] = True
         matches = [flags[inverse] for flags, (_, inverse) in zip(found, wanted, strict=True)]
-        return [matches[0], matches[-1]]
+        return np.array([matches[0], matches[-1]])
+
+
+def _as_in(corpus: Corpus, task: Task, problems: Problems) -> tuple[Ints, Problems]:
+    """Which of a task's problems another corpus could hold, and those in its form. Spaces make no difference."""
+    every = np.arange(len(problems))
+    if corpus.is_text:
+        return every, _spaceless(task.written(problems))
+    form = without_spaces(corpus.task.prompt or "")
+    if problems.prompts is None:
+        rows = every if without_spaces(task.prompt or "") == form else every[:0]
+        return rows, problems[rows]
+    fits = re.compile(f"([0-9]{{1,{MAX_DIGITS}}})".join(map(re.escape, form.split("{}")))).fullmatch
+    matches = [fits(without_spaces(prompt)) for prompt in problems.prompts]
+    operands = [list(map(int, match.groups())) for match in matches if match]
+    return np.flatnonzero(list(map(bool, matches))), Problems.of(operands, corpus.task.operand_count)
+
+
+def _spaceless(problems: Problems) -> Problems:
+    if problems.prompts is None:
+        return problems
+    return replace(
+        problems, prompts=np.array([without_spaces(own) if " " in own else own for own in problems.prompts], object)
+    )
 
 
 def without_seen(split: str, problems: Problems, marks: dict[str, Flags]) -> Problems:

@@ -53,6 +53,7 @@ INCIDENTAL = (
     *("device", "use_cpu", "per_device_eval_batch_size"),
     *("output_dir", "disable_tqdm", "log_level", "log_level_replica", "local_rank"),
     *("push_to_hub", "hub_token", "hub_model_id", "hub_private_repo"),
+    "trust_code",
 )
 # The suffix makes `check_ours` overlook it in a folder that is otherwise still empty.
 _LOCK = ".lock.partial"
@@ -84,7 +85,7 @@ def fingerprint(settings: Mapping[str, Any]) -> str:
 def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A user's file counts by its content, so that a run is the same on a laptop and on a cluster."""
     hashes = {f"the content of {name}": value for name, value in (settings.get("content_hashes") or {}).items()}
-    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "mix_file", "content_hashes")
+    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "mix_file", "continue_from", "content_hashes")
     kept = {name: value for name, value in settings.items() if name not in unnamed}
     if "the content of tokenizer_name" in hashes:
         # A model's own folder keeps its name, since its vocabulary then stays whole.
@@ -104,6 +105,11 @@ def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @property
+    def home(self) -> Path:
+        """The folder with the run's settings and format. The weights, and all that is known of them, are in `path`."""
+        return self.path
 
     @property
     def finished(self) -> bool:
@@ -130,6 +136,10 @@ class RunFolder:
             raise InputError(f"{self.path / RESULTS} is damaged: it lacks some scores")
         return results
 
+    def training(self) -> dict[str, Any]:
+        """What `results.json` says, or will say, of how these weights were trained."""
+        return self.results() if self.finished else self._read(TRAINED, train=dict)
+
     def record(self) -> dict[str, Any]:
         """The settings, with the versions and hardware that they ran on."""
         return self._read(SETTINGS, settings=dict, processes=int)
@@ -143,7 +153,7 @@ class RunFolder:
 
     def task(self) -> Task:
         """A user's task comes without its function."""
-        if not (self.path / TASK).exists():
+        if not (self.home / TASK).exists():
             return built_in(self.run_settings().data.task_name)
         stored = self._read(TASK, name=str, noun=str, longest=int)
         name = stored["name"]
@@ -154,7 +164,7 @@ class RunFolder:
 
     def longest(self) -> int:
         """The most digits of an operand in training."""
-        has_task = (self.path / TASK).exists()
+        has_task = (self.home / TASK).exists()
         return self._read(TASK, longest=int)["longest"] if has_task else self.run_settings().data.longest
 
     def numeral_format(self) -> dict[str, Any]:
@@ -163,7 +173,7 @@ class RunFolder:
 
     def example_prompt(self) -> str:
         """In the model's own format."""
-        if (self.path / TASK).exists():
+        if (self.home / TASK).exists():
             return str(self._read(TASK, example=str)["example"])
         return self.run_settings().corpus().example_prompt()
 
@@ -203,11 +213,11 @@ class RunFolder:
 
     def predictions(self, split: str) -> pa.Table | None:
         """One row for each prediction, or None if the folder was stored without them."""
-        return _read_table(self._predictions_path(split))
+        return read_table(self._predictions_path(split))
 
     def training_rows(self, split: str = "train") -> pa.Table | None:
         """What a run took from a file that it trained on, which may move or change. It is never published."""
-        return _read_table(self._training_rows_path(split))
+        return read_table(self._training_rows_path(split))
 
     def check_same_run(self, settings: Mapping[str, Any], world_size: int = 1) -> None:
         """Refuse a folder that is not ours, or that holds a run with another `identity`."""
@@ -252,7 +262,7 @@ class RunFolder:
         for split in ["train"] * bool(settings.data.train_file) + list(settings.data.mixed_files):
             rows = corpus.problems(split)
             columns = columns_of(rows, corpus.task) if rows.prompts is None else {"prompt": rows.prompts}
-            _write_table(self._training_rows_path(split), pa.table(columns | {"answer": rows.answers}))
+            write_table(self._training_rows_path(split), pa.table(columns | {"answer": rows.answers}))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -282,7 +292,7 @@ class RunFolder:
                     leftover.unlink(missing_ok=True)
 
     def write_predictions(self, split: str, table: pa.Table) -> None:
-        _write_table(self._predictions_path(split), table)
+        write_table(self._predictions_path(split), table)
 
     def _set_aside(self) -> None:
         """Keep a diverged run's checkpoints, with its settings, where they will not be resumed."""
@@ -296,10 +306,10 @@ class RunFolder:
         return self.path / "predictions" / f"{split}.parquet"
 
     def _training_rows_path(self, split: str) -> Path:
-        return self.path / f"{'training' if split == 'train' else split}_rows.parquet"
+        return self.home / f"{'training' if split == 'train' else split}_rows.parquet"
 
     def _read(self, name: str, /, **keys: type) -> dict[str, Any]:
-        path = self.path / name
+        path = (self.path if name == LENGTHS else self.home) / name
         content = read_json(path)
         version = content.get("format_version") if isinstance(content, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
@@ -311,14 +321,14 @@ class RunFolder:
         return content
 
 
-def _read_table(path: Path) -> pa.Table | None:
+def read_table(path: Path) -> pa.Table | None:
     try:
         return pq.read_table(path) if path.exists() else None
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is damaged: {first_line(error)}") from None
 
 
-def _write_table(path: Path, table: pa.Table) -> None:
+def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as scratch:
         pq.write_table(table, scratch, compression="zstd")
 

@@ -15,6 +15,7 @@ from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 
 # Their defaults depend on other settings, or say at a glance what the run is.
 _ALWAYS_SHOWN = ("dataset_config", "model_name_or_path", "init", "use_muon")
+_STORED_ONLY = ("content_hashes", "drops_spaces", "data_start")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,16 +31,17 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, Any]:
     files += rest
     if len(files) > 1 or any(word.startswith("-") for word in rest):
         raise InputError(f"unexpected argument {files[-1]!r}; give one YAML file at most, and flags as --name value")
-    return merged([*map(read_yaml, files), vars(values)])
+    # As in YAML, this takes back what a recipe or a parent has set.
+    flags = {name: None if value in ("null", ["null"]) else value for name, value in vars(values).items()}
+    return merged([*map(read_yaml, files), flags])
 
 
-def as_command(settings: Mapping[str, Any]) -> str:
-    """The `numeral-arith train` command for these flat settings."""
-    words = ["numeral-arith", "train"]
-    for name, value in settings.items():
-        if name not in ("content_hashes", "drops_spaces", *NAME_PARTS) and (
-            name in _ALWAYS_SHOWN or value != DEFAULTS.get(name)
-        ):
+def as_command(settings: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> str:
+    """The `numeral-arith train` command for these flat settings. It takes back those `inherited` that they lack."""
+    words, inherited = ["numeral-arith", "train"], inherited or {}
+    for name, value in (dict(settings) | {name: None for name in inherited if name not in settings}).items():
+        is_stated = name not in NAME_PARTS and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name))
+        if name not in _STORED_ONLY and (is_stated or value != inherited.get(name, value)):
             items = value if isinstance(value, list) else [value]
             texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
             # By itself, a value that starts with a hyphen would be read as a flag.

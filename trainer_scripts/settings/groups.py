@@ -105,6 +105,19 @@ class EvaluationSettings:
 
 
 @dataclass(frozen=True)
+class ParentSettings:
+    continue_from: str | None = setting(
+        None, "Go on from a run or checkpoint, with its weights, settings and place in the data. Flags win over those."
+    )
+    new_format: bool = setting(
+        False, "Let --continue_from change the format. Each token starts from the parent's rows for its text."
+    )
+    trust_code: bool = setting(False, "Let --continue_from import the code that its run names.")
+    # Where in its data the run begins. `runs/row_order.py` has the keys.
+    data_start: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
 class RunSettings:
     """One run. `training` holds the `TrainingArguments` that differ from that class's defaults."""
 
@@ -114,6 +127,7 @@ class RunSettings:
     mixture: MixtureSettings = field(default_factory=MixtureSettings)
     multiplication: MultiplicationSettings = field(default_factory=MultiplicationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    parent: ParentSettings = field(default_factory=ParentSettings)
     training: Mapping[str, Any] = field(default_factory=dict)
     # Whether the config has `_nomirror` by default, and not because it was asked for.
     implies_nomirror: bool = False

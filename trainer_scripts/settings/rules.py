@@ -53,7 +53,7 @@ def check(settings: RunSettings) -> None:
     for name, value in settings.flat().items():
         _check_range(name, value)
     data, model, training = settings.data, settings.model, settings.training
-    _check_model(model)
+    _check_model(model, bool(settings.parent.continue_from))
     if "" in (data.digit_rule, data.tokenizer_name):
         raise InputError("--digit_rule and --tokenizer_name cannot be empty")
     if data.splitter and model.knows_places:
@@ -84,7 +84,7 @@ def check(settings: RunSettings) -> None:
         )
 
 
-def _check_model(model: ModelSettings) -> None:
+def _check_model(model: ModelSettings, continues: bool) -> None:
     name, pretrained = model.model_name_or_path, model.init == "pretrained"
     reshaped = [key for key in (*SHAPE, *INITIALIZATION, "positions") if getattr(model, key) is not None]
     if model.own_class and model.positions:
@@ -93,7 +93,7 @@ def _check_model(model: ModelSettings) -> None:
         raise InputError(f"{name} has no pretrained weights; use --init scratch, or EleutherAI/pythia-14m")
     if pretrained and reshaped:
         raise InputError(f"--{', --'.join(reshaped)} cannot change a pretrained model; add --init scratch")
-    if model.use_peft and not pretrained:
+    if model.use_peft and not (pretrained or continues):
         raise InputError("--use_peft needs a pretrained model, such as EleutherAI/pythia-14m")
     if model.use_peft and model.ties_number_rows:
         raise InputError("with --use_peft, --number_embedding can only be the start; add --number_embedding_init_only")
@@ -132,6 +132,8 @@ def without_effect(settings: RunSettings) -> Iterator[str]:
         yield "--validation_file is not scored; add validation to --eval_splits, or set --eval_strategy"
     if settings.mixture.task_weights and len(data.part_names) == 1:
         yield "--task_weights has no effect on one task; give several, as in --task add,sub"
+    if settings.parent.new_format and not settings.parent.continue_from:
+        yield "--new_format has no effect without --continue_from"
     if model.lora_rank != DEFAULTS["lora_rank"] and not model.use_peft:
         yield "--lora_rank has no effect without --use_peft"
     if model.number_embedding_init_only and model.number_embedding == "table":

@@ -40,7 +40,7 @@ _NAMED_IN_FOLDERS = ("digit_rule", "tokenizer_name", "number_embedding")
 def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     """The sources over the recipe that they name, if any, with the defaults filled in and every rule checked."""
     given = merged(sources)
-    values = merged([{"nomirror": "auto"}, _with_recipe(given)])
+    values = merged([{"nomirror": "auto"}, with_recipe(given)])
     values = {name: value for name, value in values.items() if value is not None or name in NAME_PARTS}
     if by_default := values.get("nomirror") == "auto":
         del values["nomirror"]
@@ -116,11 +116,11 @@ def merged(sources: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return values
 
 
-def _with_recipe(values: dict[str, Any]) -> dict[str, Any]:
+def with_recipe(values: dict[str, Any]) -> dict[str, Any]:
     """A recipe may name another, and then states only how it differs."""
     values = dict(values)
     if name := values.pop("recipe", None):
         if name not in recipe_names():
             raise unknown("recipe", name, recipe_names())
-        return merged([_with_recipe(merged([read_yaml(RECIPES / f"{name}.yaml")])), values])
+        return merged([with_recipe(merged([read_yaml(RECIPES / f"{name}.yaml")])), values])
     return values

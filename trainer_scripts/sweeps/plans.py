@@ -12,13 +12,13 @@ from typing import Any
 
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs import older_runs
+from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 from numeral_arith.trainer_scripts.runs.older_runs import with_mirrors
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder, fingerprint, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
-from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.sweeps.grids import Point, spellings_of
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 from numeral_arith.trainer_scripts.training.arguments import is_sharded, training_arguments
@@ -108,7 +108,7 @@ def as_begun(study: Study, root: Path, overrides: Mapping[str, Any]) -> Study:
 
 
 def job_for(study: Study, root: Path, overrides: Mapping[str, Any], point: Point) -> Job:
-    settings = resolve(study.settings, point.settings, overrides)
+    settings = resolve_run(study.settings, point.settings, overrides, sweep=root)
     folder = root / f"{settings.data.name}-{fingerprint(identity(settings))}"
     if not folder.exists() and (older := older_runs.found_below(root, settings)):
         folder = older.path

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.problems import Problems
@@ -24,9 +25,10 @@ from numeral_arith.trainer_scripts.inference.evaluation import (
     tables_by_length,
 )
 from numeral_arith.trainer_scripts.machine import is_first_rank
+from numeral_arith.trainer_scripts.models.building import multiplying_parameters
 from numeral_arith.trainer_scripts.runs.held_out import NOMIRROR, SEEN, TrainingRows, divided, with_marks
-from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings
+from numeral_arith.trainer_scripts.runs.run_folder import FORMAT_VERSION, RunFolder
+from numeral_arith.trainer_scripts.settings.groups import EvaluationSettings, RunSettings
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 
 logger = logging.getLogger(__name__)
@@ -64,6 +66,16 @@ def needs_of(corpus: Corpus, evaluation: EvaluationSettings) -> Needs:
         for rows in map(corpus.encode, corpus.chunks(part, _BLOCK_ROWS))
     ]
     return Needs(*np.max(sizes, axis=0).tolist())
+
+
+def about_model(model: PreTrainedModel, settings: RunSettings) -> dict[str, Any]:
+    """How `results.json` begins."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "dataset_config": settings.data.name,
+        "parameters": model.num_parameters(),
+        "multiplying_parameters": multiplying_parameters(model),
+    }
 
 
 def score_run(

@@ -78,6 +78,8 @@ class ArithmeticTrainer(Trainer):
         self.plan = StepPlan(corpus, order, settings.steps.tokens_per_step, arguments)
         groups = groups_of(corpus, order.by_difficulty) if order.draws_groups else []
         self.mixture = Mixture(groups, order, settings, self.plan.steps) if groups else None
+        if self.mixture:
+            self.mixture.restore({group.name: order.start.of_group(group.name) for group in groups})
         self._keeper = MixtureKeeper(self.mixture) if self.mixture else None
         self.progress = Progress()
         self._for_muon = blocks(model) if settings.steps.use_muon else None

@@ -23,15 +23,14 @@ from numeral_arith.errors import InputError
 from numeral_arith.files import explaining_write_faults, read_json, write_json, write_text
 from numeral_arith.trainer_scripts import machine
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
-from numeral_arith.trainer_scripts.inference.saved_models import weights_of
-from numeral_arith.trainer_scripts.models.building import build_model, multiplying_parameters
+from numeral_arith.trainer_scripts.inference.weights import weights_of
+from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.models.families import check_positions
 from numeral_arith.trainer_scripts.models.own_models import keep_sample
 from numeral_arith.trainer_scripts.runs import checkpoints, older_runs
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import (
-    FORMAT_VERSION,
     INCIDENTAL,
     LOG,
     RESULTS,
@@ -45,7 +44,8 @@ from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSe
 from numeral_arith.trainer_scripts.settings.own_parts import load_parts, model_part
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
-from numeral_arith.trainer_scripts.training.scoring import needs_of, score_run
+from numeral_arith.trainer_scripts.training.parent import Parent, opened_parent
+from numeral_arith.trainer_scripts.training.scoring import about_model, needs_of, score_run
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from numeral_arith.trainer_scripts.training.trials import try_model
 
@@ -82,7 +82,9 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
 
     ranks = PartialState()
     with explaining_write_faults(folder.path), ExitStack() as held:
-        trainer, mapping = (None, None) if folder.trained else _trainer(settings, corpus, arguments, callbacks)
+        if parent := held.enter_context(opened_parent(settings)):
+            corpus = parent.with_tokens(corpus)
+        trainer, mapping = (None, None) if folder.trained else _trainer(settings, corpus, arguments, callbacks, parent)
         if trainer:
             tokens = trainer.plan.totals()[1] / (trainer.plan.steps * trainer.plan.shares)
             held.enter_context(machine.useful_threads(trainer.model.get_input_embeddings().weight.shape[1], tokens))
@@ -92,8 +94,11 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
             held.enter_context(folder.locked())
             # Another process may have used the folder while the model was loading.
             folder.check_same_run(stored_as, arguments.world_size)
-            if not folder.trained:
+            if trainer and not folder.trained:
                 folder.start(settings, corpus, _record(settings, arguments))
+                _save_format(trainer, corpus, settings, folder)
+                if parent:
+                    parent.keep_in(folder)
                 checkpoints.discard_broken(folder.path, arguments.world_size)
 
         _on_first_rank(claim)
@@ -101,7 +106,7 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
             return folder.results()
         if trainer and not folder.trained:
             model = _train(trainer, folder)
-            _on_first_rank(partial(_save, model, trainer, mapping, corpus, settings, folder))
+            _on_first_rank(partial(_save, model, trainer, mapping, settings, folder))
             if settings.model.code or settings.steps.callback:
                 # The scores are of the model as it will be loaded, without whatever the user's code left in memory.
                 model = weights_of(folder, code=settings.model.code).to(arguments.device)
@@ -109,10 +114,10 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
             logger.info("%s has finished training, and only its scores are missing", folder.path)
             trainer, model = None, weights_of(folder, code=settings.model.code).to(arguments.device)
 
-        results = read_json(folder.path / TRAINED)
+        results = read_json(folder.path / TRAINED) | ({"parent": parent.summary()} if parent else {})
         progress = ranks.is_main_process and not arguments.disable_tqdm
         decode = Decoder(model, settings.steps.shortcuts, settings.training.get("per_device_eval_batch_size"), progress)
-        training = TrainingRows(corpus, RowOrder(settings), results["train"]["rows"], results.get("drawn"))
+        training = TrainingRows.of(corpus, settings, results, parent.ancestors if parent else ())
         results |= score_run(decode, training, settings.evaluation, folder)
         if trainer:
             trainer.report_scores(results["metrics"])
@@ -129,7 +134,11 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
 
 
 def _trainer(
-    settings: RunSettings, corpus: Corpus, arguments: TrainingArguments, callbacks: Sequence[Watcher]
+    settings: RunSettings,
+    corpus: Corpus,
+    arguments: TrainingArguments,
+    callbacks: Sequence[Watcher],
+    parent: Parent | None,
 ) -> tuple[ArithmeticTrainer, dict[str, list[int]] | None]:
     """And for a pretrained model, the old rows that each of its tokens started from. Nothing is written yet."""
     say_what_was_read(corpus)
@@ -137,14 +146,20 @@ def _trainer(
     set_seed(arguments.seed)
     parts = load_parts(settings)
     part = model_part(parts)
-    model, mapping = build_model(settings.model, corpus.numerals, needs.positions, part)
+    if parent:
+        model, mapping = parent.model(corpus.numerals, part)
+    else:
+        model, mapping = build_model(settings.model, corpus.numerals, needs.positions, part)
     check_positions(model.config, needs.longest_input)
     model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
     if part:
         # Transformers lets no other rank save a model.
         _on_first_rank(partial(try_model, part, model, _sample_row(corpus)))
     trainer = ArithmeticTrainer(model, corpus, settings, arguments, parts)
-    training = TrainingRows(corpus, RowOrder(settings), trainer.plan.totals()[0])
+    if parent:
+        parent.hand_over(trainer, model, corpus.numerals, part)
+    ancestors = tuple(parent.ancestors) if parent else ()
+    training = TrainingRows(corpus, RowOrder(settings), trainer.plan.totals()[0], ancestors=ancestors)
     trainer.callback_handler.callbacks[:0] = [own(training) if callable(own) else own for own in callbacks]
     if settings.validates:
         trainer.eval_dataset = training.unseen("validation", settings.evaluation.max_eval_samples)
@@ -191,11 +206,19 @@ def _record(settings: RunSettings, arguments: TrainingArguments) -> dict[str, An
     }
 
 
+def _save_format(trainer: ArithmeticTrainer, corpus: Corpus, settings: RunSettings, folder: RunFolder) -> None:
+    """Before any training, since the checkpoints need it too."""
+    # A model that keeps its vocabulary also keeps its chat template and special tokens.
+    name = settings.model.model_name_or_path
+    tokenizer = open_fast_tokenizer(name) if settings.keeps_vocabulary else build_tokenizer(corpus.numerals)
+    tokenizer.save_pretrained(folder.path)
+    trainer.model.generation_config.save_pretrained(folder.path)
+
+
 def _save(
     model: PreTrainedModel,
     trainer: ArithmeticTrainer,
     mapping: dict[str, list[int]] | None,
-    corpus: Corpus,
     settings: RunSettings,
     folder: RunFolder,
 ) -> None:
@@ -206,17 +229,7 @@ def _save(
         # Trainer turned the cache off, and stock `generate` should have it.
         model.config.use_cache = True
     model.save_pretrained(folder.path)
-    # A model that keeps its vocabulary also keeps its chat template and special tokens.
-    name = settings.model.model_name_or_path
-    tokenizer = open_fast_tokenizer(name) if settings.keeps_vocabulary else build_tokenizer(corpus.numerals)
-    tokenizer.save_pretrained(folder.path)
     write_json(folder.path / LOG, trainer.state.log_history)
     if mapping:
         write_json(folder.path / "vocabulary_mapping.json", mapping)
-    trained = {
-        "format_version": FORMAT_VERSION,
-        "dataset_config": settings.data.name,
-        "parameters": model.num_parameters(),
-        "multiplying_parameters": multiplying_parameters(model),
-    }
-    write_json(folder.path / TRAINED, trained | trainer.summary())
+    write_json(folder.path / TRAINED, about_model(model, settings) | trainer.summary())

@@ -88,12 +88,15 @@ def report(
     target: Annotated[
         list[float] | None, Option(help="Give the rows needed for this score; repeatable. Default: 0.5, 0.7 and 0.9.")
     ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Make figures, tables and one HTML page from finished runs.
 
-    A folder of probes gets a page of their scores by training step.
+    A broken run or a checkpoint is scored first, and its page goes in runs/report. A folder of probes gets a page of
+    their scores by training step.
     """
-    print(numeral_arith.report(folder, output_dir=output_dir, **({"targets": target} if target else {})))
+    targets = {"targets": target} if target else {}
+    print(numeral_arith.report(folder, output_dir=output_dir, trust_code=trust_code, **targets))
 
 
 def dissect(

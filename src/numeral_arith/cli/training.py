@@ -50,9 +50,9 @@ def train(context: typer.Context) -> None:
     Flags win over the YAML file, and that over the recipe. The same command on the same --output_dir (default:
     runs/RECIPE or runs/DATASET_CONFIG) resumes a broken run and does nothing to a finished one.
     """
-    from numeral_arith.trainer_scripts.settings.sources import resolve
+    from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 
-    settings = resolve(run_flags(context.args))
+    settings = resolve_run(run_flags(context.args))
 
     from numeral_arith.commands.train import train_resolved
 

@@ -1,4 +1,4 @@
-"""Score a finished run on a split, on a file, or by operand length."""
+"""Score a run or a checkpoint on a split, on a file, or by operand length."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,6 +23,7 @@ from numeral_arith.trainer_scripts.inference.evaluation import (
 )
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.runs.held_out import NOMIRROR, SEEN, divided, with_marks
+from numeral_arith.trainer_scripts.runs.run_folder import Busy
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 from numeral_arith.trainer_scripts.settings.values import typed
 
@@ -47,11 +48,12 @@ def evaluate(
     device: str | None = None,
     trust_code: bool = False,
 ) -> DictResult:
-    """Score a run folder or Hub id on a split of its own corpus or of another, on a file, or by operand length.
+    """Score a run, checkpoint or Hub id on a split of its own corpus or of another, on a file, or by operand length.
 
     Returns the keys of a split's metrics in `results.json`, and `cells`, for the problems that the run did not train
     on. `overlap` counts the others, and `seen` has their scores. It is None for a copy of a run that lacks its training
-    file. Where the run trained on mirrors of some problems, `nomirror` has the scores without those.
+    file. Where the run trained on mirrors of some problems, `nomirror` has the scores without those. A checkpoint
+    or a broken run adds its `step`.
 
     With `digits`, such as "6-40", it adds `lengths` and stores them in the run folder for `report`; `max_eval_samples`
     is then the rows of each length. New problems of your own task need it as `task`. `trust_code` lets it
@@ -99,6 +101,8 @@ def _scores(table: pa.Table) -> dict[str, Any]:
 
 def _result(saved: SavedModel, split: str, scores: dict[str, Any]) -> DictResult:
     folder, lengths, cells = saved.folder, scores.get("lengths", []), scores["cells"]
+    if not folder.finished:
+        scores = scores | {"step": folder.training()["train"]["steps"]}
 
     def figures() -> Mapping[str, "Figure"]:
         from numeral_arith.analysis.reports.run_figures import score_figures
@@ -119,7 +123,9 @@ def _by_length(saved: SavedModel, lengths: list[int], rows: int | None, is_local
     unseen, seen = length_scores(tables)
     try:
         if is_local:
+            saved.folder.check_free()
             saved.folder.add_lengths(unseen, seen)
-    except OSError as error:
-        logger.warning("The scores are not stored in %s: %s", saved.folder.path, error.strerror)
+    except (OSError, Busy) as error:
+        reason = getattr(error, "strerror", "another process is training there")
+        logger.warning("The scores are not stored in %s: %s", saved.folder.path, reason)
     return _scores(pa.concat_tables(tables.values())) | {"lengths": unseen}

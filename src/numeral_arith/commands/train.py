@@ -12,9 +12,9 @@ from numeral_arith.commands.publish import send
 from numeral_arith.commands.staging import repo_name, run_parcel, run_repo
 from numeral_arith.hub_cards.publishing import Publisher
 from numeral_arith.trainer_scripts.machine import is_first_rank
+from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, identity
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
-from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 from numeral_arith.trainer_scripts.training.whole_run import run
 
@@ -33,7 +33,7 @@ def train(settings_file: str | PathLike[str] | None = None, /, **settings: Any) 
     >>> run["train"]["steps"], run.folder.name, list(run.figures)
     (5, 'differences', ['loss', 'lengths'])
     """
-    return train_resolved(resolve(read_yaml(settings_file) if settings_file else {}, settings))
+    return train_resolved(resolve_run(read_yaml(settings_file) if settings_file else {}, settings))
 
 
 def train_resolved(settings: RunSettings) -> DictResult:

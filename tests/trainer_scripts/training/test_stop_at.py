@@ -14,6 +14,7 @@ from tests.helpers import QUICK
 EASY = QUICK | {"task": "gcd", "num_hidden_layers": 1, "max_steps": 400, "logging_steps": 1, "stop_at": 0.2}
 
 
+@pytest.mark.slow
 def test_it_decays_from_the_target_and_resumes_at_any_point(tmp_path):
     values = EASY | {"save_steps": 2, "keep_checkpoints": True}
     results = numeral_arith.train(**values, output_dir=tmp_path / "whole")
