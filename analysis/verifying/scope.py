@@ -53,7 +53,8 @@ class Operand:
             return f"of the form {self.mask}"
         if self.most < _SPELT_OUT or set(str(self.most)) != {"9"}:
             return f"from {self.least:,} to {self.most:,}"
-        return f"from {self.least:,} up to {len(str(self.most)):,} digits"
+        floor = f"above {self.least - 1:,} " if self.least else ""
+        return f"{floor}of up to {len(str(self.most)):,} digits"
 
     def _free_places(self, digits: int) -> list[int]:
         return [place for place, mark in enumerate(self.mask[::-1][:digits]) if mark == "d"]
@@ -118,10 +119,13 @@ class Scope:
     def words(self) -> str:
         """
         >>> Scope((Operand(0, 99999), Operand(0, 9)), (2, 3, 4)).words
-        'operands from 0 to 99,999 and from 0 to 9, where the longest has 2 to 4 digits'
+        'a first operand from 0 to 99,999 and a second from 0 to 9, where the longest has 2 to 4 digits'
         """
-        values = " and ".join(dict.fromkeys(operand.words for operand in self.operands))
-        text = f"operands {values}" if self.operands[1:] else f"an operand {values}"
+        one, *others = self.operands
+        if others and others[0] != one:
+            text = f"a first operand {one.words} and a second {others[0].words}"
+        else:
+            text = f"operands {one.words}" if others else f"an operand {one.words}"
         if self.lengths == tuple(_lengths_of(self.operands)):
             return text
         first, last = self.lengths[0], self.lengths[-1]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from numeral_arith.errors import InputError
 from numeral_arith.files import file_hash, in_turn, read_json, write_json, write_text
 from numeral_arith.hub_cards.cards import with_verdicts
+from numeral_arith.trainer_scripts.runs.opening import weights_hash
 from numeral_arith.trainer_scripts.runs.run_folder import FORMAT_VERSION, RunFolder
 
 VERDICTS = "verification.json"
@@ -49,13 +51,15 @@ class Verdict:
 @dataclass(frozen=True)
 class _Stored:
     format_version: int
-    weights: dict[str, str]
+    model_hash: str
     verdicts: list[Verdict]
 
 
-def weight_hashes(folder: RunFolder) -> dict[str, str]:
-    paths = [folder.path / "config.json", *sorted(folder.path.glob("model*.safetensors"))]
-    return {path.name: file_hash(path) for path in paths if path.is_file()}
+def model_hash(folder: RunFolder) -> str | None:
+    """Of the weights and the config that says how they compute. None for a copy that lacks them."""
+    with suppress(InputError):
+        return weights_hash(folder) + "".join(map(file_hash, folder.path.glob("config.json")))
+    return None
 
 
 def verdicts_of(folder: RunFolder) -> list[Verdict]:
@@ -69,14 +73,15 @@ def verdicts_of(folder: RunFolder) -> list[Verdict]:
         raise InputError(f"{path} is damaged, or of a later release; delete it, and run `verify` again") from None
     if stored.format_version > FORMAT_VERSION:
         raise InputError(f"{path} has format {stored.format_version}; upgrade numeral-arith")
-    return stored.verdicts if stored.weights == weight_hashes(folder) else []
+    return stored.verdicts if stored.model_hash == model_hash(folder) else []
 
 
 def store(
-    folder: RunFolder, weights: dict[str, str], verdicts: Sequence[Verdict], rows: Sequence[Mapping[str, str]]
+    folder: RunFolder, hashed: str | None, verdicts: Sequence[Verdict], rows: Sequence[Mapping[str, str]]
 ) -> None:
-    """Add to what is known of these weights, and to the card. `rows` are for the file of counterexamples."""
-    if weights != weight_hashes(folder):
+    """Add to what is known of the model with that hash, and to its card. `rows` are its counterexamples."""
+    folder.check_free()
+    if not hashed or hashed != model_hash(folder):
         raise InputError("its weights have changed meanwhile")
     with in_turn(folder.path / f".{VERDICTS}.lock"):
         earlier, examples, card = verdicts_of(folder), folder.path / COUNTEREXAMPLES, folder.path / "README.md"
@@ -89,6 +94,6 @@ def store(
         by_scope: dict[str, Verdict] = {}
         for verdict in sorted([*verdicts, *earlier], key=lambda verdict: verdict.rank):
             by_scope.setdefault(verdict.scope, verdict)
-        write_json(folder.path / VERDICTS, asdict(_Stored(FORMAT_VERSION, weights, list(by_scope.values()))))
+        write_json(folder.path / VERDICTS, asdict(_Stored(FORMAT_VERSION, hashed, list(by_scope.values()))))
         if card.exists():
             write_text(card, with_verdicts(card.read_text("utf-8"), list(map(asdict, by_scope.values()))))

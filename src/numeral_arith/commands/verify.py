@@ -21,7 +21,7 @@ from numeral_arith.files import expanded, user_path, write_bytes
 from numeral_arith.tables.writing import table_bytes
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.runs.verdicts import COUNTEREXAMPLES, Verdict, store, verdicts_of, weight_hashes
+from numeral_arith.trainer_scripts.runs.verdicts import COUNTEREXAMPLES, Verdict, model_hash, store, verdicts_of
 from numeral_arith.trainer_scripts.settings.rules import lengths_in
 from numeral_arith.trainer_scripts.settings.values import typed
 
@@ -40,7 +40,7 @@ def verify(
     device: str | None = None,
     trust_code: bool = False,
 ) -> DictResult:
-    """Look for wrong answers of a run folder or Hub id, or prove that it has none.
+    """Look for wrong answers of a run, checkpoint or Hub id, or prove that it has none.
 
     Returns `status` (`proved`, `falsified` or `not_falsified`), its `scope`, `problems_tried`, `wrong_answers`, and
     all of that as a `statement`. `counterexamples` have `problem`, `answer`, `prediction` and `cause`, and start with
@@ -64,7 +64,11 @@ def verify(
         _check_output(user_path(output_file))
     request = Request(lengths, max_problems, max_counterexamples, seed)
     saved = SavedModel.open(model, task, device=device, trust_code=trust_code)
-    weights, parts = weight_hashes(saved.folder), list(map(_answerable, parts_of(saved.corpus)))
+    hashed, ancestors = model_hash(saved.folder), saved.stored.training.ancestors
+    parts = [
+        replace(_answerable(part), longest=max([part.longest, *(own.corpus.longest for own in ancestors)]))
+        for part in parts_of(saved.corpus)
+    ]
     if lengths:
         parts = [part for part in parts if not part.task.draw] or parts
     # What cannot be searched is refused before any work.
@@ -79,11 +83,11 @@ def verify(
     rows = [{"prompt": example.prompt, "answer": example.answer} for example in outcome.lessons]
 
     verdicts = [own.verdict for own in outcomes.values()]
-    is_stored = Path(expanded(model)).is_dir() and _stored(saved.folder, weights, verdicts, rows)
+    is_stored = Path(expanded(model)).is_dir() and _stored(saved.folder, hashed, verdicts, rows)
     if output_file and rows:
         write_bytes(user_path(output_file), table_bytes(rows, user_path(output_file)))
     if rows and (output_file or is_stored):
-        logger.info("Counterexamples: %s", output_file or Path(expanded(model), COUNTEREXAMPLES))
+        logger.info("Counterexamples: %s", output_file or saved.folder.path / COUNTEREXAMPLES)
     result = asdict(verdict) | {"proof": _figures(proof), "counterexamples": [find.as_row() for find in finds]}
     summary = [{name: result[name] for name in ("status", "scope", "problems_tried", "wrong_answers")}]
     tables = {"causes": result["causes"], "verdict": summary, "counterexamples": result["counterexamples"]}
@@ -91,9 +95,12 @@ def verify(
 
 
 def _check_output(path: Path) -> None:
+    """Before the search, so that its finds are not lost."""
     table_bytes([{"prompt": "", "answer": ""}], path)
     if path.exists():
         raise InputError(f"{path} already exists; choose another --output_file")
+    write_bytes(path, b"")
+    path.unlink()
 
 
 def _answerable(corpus: Corpus) -> Corpus:
@@ -117,14 +124,12 @@ def _answerable(corpus: Corpus) -> Corpus:
     return corpus
 
 
-def _stored(
-    folder: RunFolder, weights: dict[str, str], verdicts: Sequence[Verdict], rows: Sequence[dict[str, str]]
-) -> bool:
+def _stored(folder: RunFolder, hashed: str | None, verdicts: Sequence[Verdict], rows: Sequence[dict[str, str]]) -> bool:
     """A folder that cannot be written costs nobody the verdict."""
     try:
         for earlier in [own for own in verdicts_of(folder) if own.status == "falsified" and not rows][:1]:
             logger.warning("An earlier verdict stands. %s", earlier.statement)
-        store(folder, weights, verdicts, rows)
+        store(folder, hashed, verdicts, rows)
     except (OSError, InputError, UnicodeError) as error:
         hint = "; --output_file writes the counterexamples elsewhere" if rows else ""
         logger.warning("The verdict is not stored in %s: %s%s", folder.path, getattr(error, "strerror", error), hint)

@@ -100,10 +100,10 @@ def test_finds_are_shrunk(planted):
     [
         ({"longest": 2}, None, 99**2, "operands from 1 to 99"),
         ({"longest": 1}, [2], 99**2 - 81, "operands from 1 to 99, where the longest has 2 digits"),
-        ({"widths": "2x1"}, None, 1000, "operands from 0 to 99 and from 0 to 9"),
-        ({"widths": "1x3", "mask": "d0d"}, None, 1000, "operands from 0 to 9 and of the form d0d"),
+        ({"widths": "2x1"}, None, 1000, "a first operand from 0 to 99 and a second from 0 to 9"),
+        ({"widths": "1x3", "mask": "d0d"}, None, 1000, "a first operand from 0 to 9 and a second of the form d0d"),
         ({"operands": "95-104"}, None, 100, "operands from 95 to 104"),
-        ({"task": "muldigit", "longest": 2}, None, 99 * 9, "operands from 1 to 99 and from 1 to 9"),
+        ({"task": "muldigit", "longest": 2}, None, 99 * 9, "a first operand from 1 to 99 and a second from 1 to 9"),
         ({"task": "sum3", "longest": 1}, None, 9**3, "operands from 1 to 9"),
     ],
 )

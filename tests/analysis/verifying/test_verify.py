@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 import numeral_arith
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from numeral_arith.trainer_scripts.runs.verdicts import Verdict, store, verdicts_of, weight_hashes
+from numeral_arith.trainer_scripts.runs.verdicts import Verdict, model_hash, store, verdicts_of
 from tests.helpers import QUICK, read_csv, snapshot, weights
 
 OWN = """
@@ -148,8 +148,13 @@ def test_each_task_of_a_mixture_is_verified_and_the_counterexamples_mix_in():
     assert result["problems_tried"] == 100 and len(verdicts_of(RunFolder(folder))) == 3
     assert {cause["cause"].partition(":")[0] for cause in result["causes"]} == {"add", "mul", "nested"}
     check_counterexamples(folder, result)
-    child = train(**settings, mix_file=["run/counterexamples.jsonl"], output_dir="child")
+    child = train(continue_from=folder, mix_file=["run/counterexamples.jsonl"], output_dir="child")
     assert RunFolder(child).training_rows("mix1").select(["prompt", "answer"]).to_pylist() == lessons_in(folder)
+
+
+def test_a_child_is_verified_at_its_parent_s_lengths_too(run):
+    child = numeral_arith.train(continue_from=run, longest=1, scale=4, max_steps=1, output_dir="child").folder
+    assert numeral_arith.verify(child, max_problems=20)["scope"] == "addition with operands from 1 to 99"
 
 
 def test_counterexamples_train_alone_or_among_padded_problems():
@@ -192,9 +197,9 @@ def test_the_verdict_is_on_the_card_and_in_the_report_until_the_weights_change(r
 def test_a_weaker_verdict_erases_nothing(run, status):
     folder, rows = RunFolder(run), [{"prompt": "1+1=", "answer": "2"}] * (status == "falsified")
     strong = Verdict(status, "sums", 10, len(rows), "Strong.", 0, [])
-    store(folder, weight_hashes(folder), [strong], rows)
+    store(folder, model_hash(folder), [strong], rows)
     before = snapshot(run)
-    store(folder, weight_hashes(folder), [Verdict("not_falsified", "sums", 1000, 0, "Weak.", 1, [])], [])
+    store(folder, model_hash(folder), [Verdict("not_falsified", "sums", 1000, 0, "Weak.", 1, [])], [])
     assert verdicts_of(folder) == [strong] and snapshot(run) == before
 
 
