@@ -10,7 +10,7 @@ import pytest
 import numeral_arith
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.runs.sharing import run_card
-from tests.helpers import QUICK, bpe_file
+from tests.helpers import QUICK, bpe_file, snapshot
 
 
 def scores_again(cli, card):
@@ -40,13 +40,33 @@ def test_a_local_parent_and_files_are_found_at_home_and_named_abroad(cli, tmp_pa
 
     card = run_card(RunFolder(run.folder), run, "someone/child")
     needs = {name: path for path, name in re.findall(r"`([^`]+)` for `--(\w+)`", card)}
-    assert str(tmp_path) not in card and needs.keys() == {"model_name_or_path", *files}
+    assert str(tmp_path) not in card and needs.keys() == {"continue_from", *files}
     elsewhere = tmp_path / "elsewhere"
-    shutil.copytree(parent, elsewhere / needs["model_name_or_path"])
+    shutil.copytree(parent, elsewhere / needs["continue_from"])
     for name, path in files.items():
         (elsewhere / needs[name]).parent.mkdir(exist_ok=True)
         shutil.copy(path, elsewhere / needs[name])
     monkeypatch.chdir(elsewhere)
+    assert scores_again(cli, card) == run["metrics"]
+
+
+def test_a_mixture_s_tasks_and_files_are_named_abroad_without_their_paths(cli, tmp_path, monkeypatch):
+    for folder, row in (("first", "3+4=7"), ("second", "5+6=11")):
+        Path(folder).mkdir()
+        Path(folder, "hard.txt").write_text(f"{row}\n")
+    Path("first/own.py").write_text("def twice(a):\n    return 2 * a\n")
+    parts = {"task": "add,first/own.py:twice", "mix_file": ["first/hard.txt", "second/hard.txt"]}
+    run = numeral_arith.train(**QUICK, **parts, scale=4, output_dir="run")
+    (copy,) = map(Path, numeral_arith.publish("run", namespace="lab", dry_run=True))
+    assert not any(str(tmp_path).encode() in content for content, _ in snapshot(copy).values())
+    assert not list(copy.glob("*_rows.parquet"))
+
+    card = (copy / "README.md").read_text()
+    assert "`./own.py` for `--task`" in card and "`mix_file1/hard.txt, mix_file2/hard.txt` for `--mix_file`" in card
+    for number, folder in enumerate(("first", "second"), 1):
+        shutil.copytree(folder, f"elsewhere/mix_file{number}")
+    shutil.copy("first/own.py", "elsewhere")
+    monkeypatch.chdir("elsewhere")
     assert scores_again(cli, card) == run["metrics"]
 
 
