@@ -113,7 +113,7 @@ def load_model(model: str | PathLike[str], *, trust_code: bool = False) -> PreTr
     `trust_code` too, which imports the code that the run names. Any other also loads with `AutoModelForCausalLM`.
 
     >>> load_model("results/add-long").config.positions
-    'window'
+    'local'
     """
     folder = open_run(model)
     return weights_of(folder, code=_found_here(folder.run_settings().model.code) if trust_code else None)

@@ -68,18 +68,18 @@ def resolve_run(*sources: Mapping[str, Any], sweep: Path | None = None) -> RunSe
     _check_format(parent.run_settings(), settings, name)
 
     hashes = (settings.data.content_hashes or {}) | {"continue_from": weights_hash(parent)}
-    about = {"continue_from": str(parent.path) if is_local else name, "data_start": asdict(_start(parent, settings))}
+    source, start = str(parent.path) if is_local else name, asdict(_start(parent, settings))
     return replace(
-        settings, data=replace(settings.data, content_hashes=hashes), parent=replace(settings.parent, **about)
+        settings,
+        data=replace(settings.data, content_hashes=hashes),
+        parent=replace(settings.parent, continue_from=source, data_start=start),
     )
 
 
 def parent_of(settings: RunSettings) -> RunFolder:
     name = str(settings.parent.continue_from)
-    if not (expected := (settings.data.content_hashes or {}).get("continue_from")):
-        raise InputError("this command takes no --continue_from; use `train` or `sweep`")
     parent = open_run(name, quietly=True)
-    if weights_hash(parent) != expected:
+    if weights_hash(parent) != (settings.data.content_hashes or {}).get("continue_from"):
         raise InputError(f"the weights in {name} are no longer those that this run continues from")
     return parent
 

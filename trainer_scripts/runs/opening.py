@@ -67,7 +67,13 @@ def _downloaded(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*"))
+        path = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*"))
+        if (path / SETTINGS).is_file() and RunFolder(path).run_settings().parent.continue_from:
+            # Without its ancestors' records, only its stored rows say which problems are unseen.
+            snapshot_download(name, revision=path.name, allow_patterns="predictions/*.parquet")
+        return path
+    except InputError:
+        raise
     except Exception as error:  # The client raises its HTTP library's errors too.
         raise InputError(f"{name!r} is no folder, and the Hub did not supply it: {first_line(error)}") from None
 

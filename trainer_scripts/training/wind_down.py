@@ -55,6 +55,8 @@ class WindDown(TrainerCallback, ExportableState):
         if step and not self._reached and score >= self._target:
             self._begin(step, state, control)
             logger.info("Validation exact match is %.4g at step %d; training ends at %d", score, step, state.max_steps)
+            if 0 < (1 - self._target) * (rows := metrics["eval_rows"]) < 0.999:
+                logger.warning("%d validation rows are too few to show %s; go by the test score", rows, self._target)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         if not self._reached:

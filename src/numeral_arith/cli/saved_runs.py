@@ -92,7 +92,7 @@ def report(
 ) -> None:
     """Make figures, tables and one HTML page from finished runs.
 
-    A broken run or a checkpoint is scored first, and its page goes in runs/report. A folder of probes gets a page of
+    A broken run or a checkpoint is scored first, and its page goes in runs/steps. A folder of probes gets a page of
     their scores by training step.
     """
     targets = {"targets": target} if target else {}

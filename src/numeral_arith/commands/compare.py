@@ -14,9 +14,9 @@ from numeral_arith.analysis.results import DictResult
 from numeral_arith.commands.sweep import check_runner, runner_for, train_study
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import claim, user_path
+from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 from numeral_arith.trainer_scripts.settings.groups import RunSettings
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus
-from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.sweeps.plans import plan_jobs
 from numeral_arith.trainer_scripts.sweeps.studies import study_from
 
@@ -56,7 +56,7 @@ def compare(
     recipe, tasks, widen = BUDGETS[budget]
     shared = {"recipe": recipe, "eval_splits": "test,validation"}
     problems = [{}] if _CHOOSE_THE_TASK & settings.keys() else [{"task": task} for task in tasks]
-    runs = {name: [resolve(shared, own, Candidate(name).settings, settings) for own in problems] for name in names}
+    runs = {name: [resolve_run(shared, own, Candidate(name).settings, settings) for own in problems] for name in names}
     corpora = {name: list(map(checked_corpus, own)) for name, own in runs.items()}
     first_names: dict[str, str] = {}
     trained_as = {name: first_names.setdefault(split_signature(own), name) for name, own in corpora.items()}

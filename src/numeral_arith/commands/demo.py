@@ -11,9 +11,9 @@ from numeral_arith.commands.train import as_result, train_resolved
 from numeral_arith.errors import InputError
 from numeral_arith.files import claim, user_path
 from numeral_arith.trainer_scripts.runs import older_runs
+from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 from numeral_arith.trainer_scripts.runs.run_folder import identity
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus
-from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.sweeps.plans import Job
 from numeral_arith.trainer_scripts.sweeps.workers import on_this_machine, work_through
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
@@ -45,7 +45,7 @@ def demo(
     check_runner(jobs, None, None)
     root = user_path(output_dir)
     runs = {
-        name: Job(own, resolve({"recipe": "demo", "output_dir": root / f"base{name}"}, own, settings))
+        name: Job(own, resolve_run({"recipe": "demo", "output_dir": root / f"base{name}"}, own, settings))
         for name, own in _RUNS.items()
     }
     for job in runs.values():

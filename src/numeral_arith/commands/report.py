@@ -23,7 +23,7 @@ def report(
     """Report on the finished runs at or below `folder`, into `output_dir` or `folder/report`. Return the page.
 
     Given a sweep's `STUDY.csv` instead, it takes only the runs in that table, and writes `STUDY-report` beside it.
-    A broken run or a checkpoint is scored first, with its own code if `trust_code`, and its page goes in `runs/report`.
+    A broken run or a checkpoint is scored first, with its code if `trust_code`; its page goes in `runs/steps`.
     Where runs differ in training size, the page gives the rows that each base needs to reach each of `targets`.
     A folder of probes gets a page of their scores by training step.
     The result has each CSV file in `tables` and each figure in `figures`, under the file's name.
@@ -39,4 +39,4 @@ def report(
 
     with TemporaryDirectory() as scratch:
         copy = scored_copy(root, Path(scratch), trust_code).path
-        return reports.report(copy, output_dir=output_dir or Path("runs/report", copy.name), targets=targets)
+        return reports.report(copy, output_dir=output_dir or Path("runs/steps", copy.name), targets=targets)

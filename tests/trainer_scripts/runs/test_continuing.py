@@ -16,6 +16,7 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, find_runs, 
 from numeral_arith.trainer_scripts.settings.flags import as_command, parse_command_line
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from tests.helpers import QUICK, pairs_of, snapshot, weights
+from tests.hub_cards.test_publish import hub  # noqa: F401
 from tests.trainer_scripts.runs.test_checkpoints_as_runs import SCHEME, assert_same_model, broken_copy
 
 SMALL = QUICK | {"num_hidden_layers": 1, "reverse": True, "max_steps": 3}
@@ -179,3 +180,12 @@ def test_a_study_continues_from_a_run(parent):
     study = {"settings": {"continue_from": parent}, "grid": {"longest": [2, 3]}}
     numeral_arith.sweep(study, output_dir="sweep", jobs=1)
     assert [run.results()["parent"]["steps"] for run in find_runs(Path("sweep"))] == [3, 3]
+
+
+@slow
+def test_a_published_child_is_scored_on_its_stored_rows_and_can_be_continued(hub, parent, caplog):  # noqa: F811
+    child = numeral_arith.train(continue_from=parent, output_dir="child")
+    numeral_arith.publish("child")
+    assert numeral_arith.evaluate("owner/child", max_eval_samples=20).items() >= child["metrics"]["test"].items()
+    ancestors = numeral_arith.train(continue_from="owner/child")["parent"]
+    assert ancestors["steps"] == 6 and not ancestors["rows_are_known"] and "a held-out score may count" in caplog.text

@@ -52,6 +52,17 @@ def test_two_ranks_follow_one_process_and_score_each_row_once(tmp_path, options)
 
 
 @pytest.mark.slow
+def test_two_ranks_continue_from_a_checkpoint_and_wind_down_together(tmp_path):
+    values = SMOOTH | {"task": "gcd", "max_steps": 20}
+    parent = numeral_arith.train(**values, keep_checkpoints=True, output_dir=tmp_path / "parent").folder
+    child = {"continue_from": parent, "max_steps": 100, "stop_at": 0.1, "eval_steps": 10}
+    python(*LAUNCH, "--main_process_port", free_port(), SCRIPT, *halved(child), cwd=tmp_path)
+    alone = numeral_arith.train(**child, output_dir=tmp_path / "alone")
+    assert RunFolder(tmp_path / "two").results()["stop_at"] == alone["stop_at"] == {"target": 0.1, "step": 10}
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(alone.folder), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.slow
 def test_two_machines_split_a_stream_and_both_save_when_one_is_stopped(tmp_path):
     """Were both to read the same rows, they would not follow the one process, which reads twice as many."""
     values = SMOOTH | {
