@@ -1,19 +1,14 @@
 """A digit rule or a tokenizer that is to be compared, and which others split the problems as it does."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from transformers import PreTrainedTokenizerFast
-
 from numeral_arith.analysis.pretrained.number_tokens import describe_tokenizer
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.digit_rules import NAMED_RULE, rule_tokenizer
 from numeral_arith.dataset_builder.numerals.rows import GAP
-from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
-from numeral_arith.files import user_path
+from numeral_arith.dataset_builder.numerals.tokenizer_files import names_a_rule, open_rule_or_tokenizer
 
 _COMPARED_ROWS = 2**13
 
@@ -23,25 +18,12 @@ class Candidate:
     name: str
 
     @property
-    def is_rule(self) -> bool:
-        r"""
-        >>> [Candidate(name).is_rule for name in (r"\d{1,3}", "right3", "gpt2", "mine/tokenizer.json")]
-        [True, True, False, False]
-        """
-        if NAMED_RULE.fullmatch(self.name):
-            return True
-        is_pattern = re.search(r"[\\\[{(|+*?]", self.name) and not self.name.endswith(".json")
-        return bool(is_pattern) and not (len(self.name) < 200 and user_path(self.name).exists())
-
-    @property
     def settings(self) -> dict[str, str]:
-        return {"digit_rule" if self.is_rule else "tokenizer_name": self.name}
+        return {"digit_rule" if names_a_rule(self.name) else "tokenizer_name": self.name}
 
     def audit(self) -> dict[str, Any]:
         """Of the whole vocabulary. A rule's has a token for each piece that it can cut."""
-        if self.is_rule:
-            return describe_tokenizer(PreTrainedTokenizerFast(tokenizer_object=rule_tokenizer(self.name)))
-        return describe_tokenizer(open_fast_tokenizer(self.name))
+        return describe_tokenizer(open_rule_or_tokenizer(self.name))
 
 
 def split_signature(corpora: Sequence[Corpus]) -> str:

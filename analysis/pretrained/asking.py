@@ -31,7 +31,8 @@ def ask(
 ) -> list[dict[str, Any]]:
     """Every question with its reply. `record` describes the probe, and its `settings` must be those of the folder."""
     check_ours(folder, SETTINGS)
-    with in_turn(folder.with_name(f".{folder.name}.lock")):
+    # A name with this ending does not make the folder someone else's.
+    with in_turn(folder / ".lock.partial"):
         stored = _stored(folder, questions, record["settings"])
         log = _Log(folder, record, stored if resume else {}, unused="prompt" if answerer.chat else "messages")
         try:

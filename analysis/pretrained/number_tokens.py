@@ -1,10 +1,13 @@
 """How a tokenizer splits numbers (Table 1 of the numeral-systems paper)."""
 
+import json
 import random
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from transformers import PreTrainedTokenizerBase
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from numeral_arith.dataset_builder.numerals.token_text import digits_of
 
@@ -45,6 +48,12 @@ def describe_tokenizer(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         direction, summary = "none", "one digit a token"
     else:
         direction, summary = side, f"{size} digits a token, from the {side}"
+    if bypassing := _bypassing_tokens(tokenizer):
+        first = bypassing[0]
+        summary += (
+            f"; added tokens bypass that: {first['token']!r} makes {' | '.join(first['split'])} "
+            f"of {' | '.join(first['split_without'])}" + f", and {len(bypassing) - 1:,} more do" * (len(bypassing) > 1)
+        )
     return {
         "example": _pieces(tokenizer, [_EXAMPLE])[0],
         "example_after_space": _pieces(tokenizer, [_EXAMPLE], " ")[0],
@@ -55,7 +64,25 @@ def describe_tokenizer(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
         "direction": direction,
         "grouped_from": shares,
         "coverage": coverage,
+        "bypassing_tokens": bypassing,
     }
+
+
+def _bypassing_tokens(tokenizer: PreTrainedTokenizerBase) -> list[dict[str, Any]]:
+    """Added tokens are found before the text is split, so one such as 2024 changes how a number around it is cut."""
+    added = [token.content for token in tokenizer.added_tokens_decoder.values()]
+    numeric = [token for token in added if re.fullmatch(r"[ .,$%+-]*[0-9][0-9 .,$%+-]*", token)]
+    if not (numeric and tokenizer.is_fast):
+        return []
+    content = json.loads(tokenizer.backend_tokenizer.to_str()) | {"added_tokens": []}
+    without = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(content)))
+    found = []
+    for token in numeric:
+        numbers = [f"{before}{token}{after}" for before, after in (("7", "15"), ("71", "5"), ("7", ""), ("", ""))]
+        pairs = zip(_pieces(tokenizer, numbers), _pieces(without, numbers), strict=True)
+        if changed := next((pair for pair in pairs if pair[0] != pair[1]), None):
+            found.append({"token": token, "split": changed[0], "split_without": changed[1]})
+    return found
 
 
 def _pieces(tokenizer: PreTrainedTokenizerBase, numbers: Sequence[str], before: str = "") -> list[list[str]]:

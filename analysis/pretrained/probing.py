@@ -50,6 +50,8 @@ def probe(
     device: str | None = None,
     test_file: str | PathLike[str] | None = None,
     tokenizer_only: bool = False,
+    corpus: str | PathLike[str] | None = None,
+    embeddings: bool = False,
     export: str | PathLike[str] | None = None,
     output_dir: str | PathLike[str] | None = None,
 ) -> DictResult:
@@ -83,8 +85,8 @@ def probe(
         raise InputError("name a model, such as EleutherAI/pythia-70m; or write the questions alone with --export FILE")
 
     subject = Subject(model, tokenizer, expanded(adapter) if adapter else None, revision, base_url, device)
-    if tokenizer_only or subject.is_a_tokenizer:
-        return audit(subject)
+    if tokenizer_only or corpus is not None or embeddings or subject.is_a_tokenizer:
+        return audit(subject, corpus, embeddings)
     tokens = None if subject.tokenizer is None else audit(subject)["tokenizer"]
     answerer: Answerer
     if base_url is not None:

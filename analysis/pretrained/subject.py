@@ -38,7 +38,7 @@ class Subject:
             return
         from numeral_arith.analysis.pretrained.weights import base_of
 
-        if not self.adapter and (base := base_of(self.model)):
+        if not (self.adapter or self.is_a_tokenizer) and (base := base_of(self.model)):
             self.model, self.adapter = base, self.model
 
     @property
@@ -49,7 +49,19 @@ class Subject:
     def is_a_tokenizer(self) -> bool:
         if self.is_live:
             return not hasattr(self.model, "forward")
-        return self.base_url is None and Path(self.model).suffix == ".json"
+        if self.base_url is not None:
+            return False
+        from numeral_arith.dataset_builder.numerals.tokenizer_files import names_a_file, names_a_rule
+
+        return names_a_rule(self.model) or names_a_file(self.model)
+
+    @property
+    def is_a_rule(self) -> bool:
+        """Whether its tokenizer is a bare digit rule."""
+        from numeral_arith.dataset_builder.numerals.tokenizer_files import names_a_rule
+
+        given = self.model if self.own_tokenizer is None else self.own_tokenizer
+        return isinstance(given, str) and names_a_rule(given)
 
     @property
     def name(self) -> str:
@@ -88,7 +100,11 @@ class Subject:
     def check_reads_words(self) -> None:
         stored = Path(self.name) / "numeral_format.json"
         is_ours = not self.is_live and stored.exists() and not read_json(stored).get("is_whole")
-        if is_ours or self.tokenizer.unk_token_id in self.tokenizer("What is", add_special_tokens=False)["input_ids"]:
+        if (
+            is_ours
+            or self.is_a_rule
+            or self.tokenizer.unk_token_id in self.tokenizer("What is", add_special_tokens=False)["input_ids"]
+        ):
             raise InputError(f"{self.name} reads no words; use `numeral-arith evaluate`, or --tokenizer_only")
 
     @cached_property

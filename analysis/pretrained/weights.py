@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
+from numeral_arith.dataset_builder.numerals.tokenizer_files import names_a_file, names_a_rule, open_rule_or_tokenizer
 from numeral_arith.errors import InputError, first_line, shortened
 from numeral_arith.files import read_json
 from numeral_arith.trainer_scripts.machine import device_named, without_weight_bars
@@ -46,8 +46,8 @@ def open_tokenizer(name: Any) -> PreTrainedTokenizerBase:
         return PreTrainedTokenizerFast(tokenizer_object=name)
     if not isinstance(name, str):
         raise InputError(f"a {type(name).__name__} is no model or tokenizer of Transformers, and no name of one")
-    if Path(name).suffix == ".json":
-        return open_fast_tokenizer(name)
+    if names_a_rule(name) or names_a_file(name):
+        return open_rule_or_tokenizer(name)
     with loading(name):
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +19,7 @@ _MISSING_SHOWN = 12
 
 def probe(
     model: Annotated[
-        str | None, Argument(help="A Hub id, a folder, a served model's name, or a tokenizer to audit.")
+        str | None, Argument(help="A Hub id, a folder, a served model's name, a tokenizer's file or a digit rule.")
     ] = None,
     tokenizer: Annotated[str | None, Option(help="Default: the model's own.")] = None,
     adapter: Annotated[str | None, Option(help="A PEFT adapter to put on the model: a folder or a Hub id.")] = None,
@@ -51,6 +51,10 @@ def probe(
     tokenizer_only: Annotated[
         bool, option("tokenizer_only", "Show how numbers are split, and load no weights.")
     ] = False,
+    corpus: Annotated[Path | None, Option(help="Only count the tokens that this text's numbers take.")] = None,
+    embeddings: Annotated[
+        bool, Option("--embeddings", help="Only show which digits can be read from the number tokens' vectors.")
+    ] = False,
     export: Annotated[
         Path | None, Option(help="Only write the questions, to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx file.")
     ] = None,
@@ -80,6 +84,8 @@ def probe(
         device=device,
         test_file=test_file,
         tokenizer_only=tokenizer_only,
+        corpus=corpus,
+        embeddings=embeddings,
         export=export,
         output_dir=output_dir,
     )
@@ -92,6 +98,10 @@ def probe(
     else:
         if found["tokenizer"]:
             _print_tokenizer(found["tokenizer"])
+        if "corpus" in found:
+            _print_costs(found["corpus"])
+        if "embeddings" in found:
+            _print_digits_read(found["embeddings"])
         if "scores" in found:
             print()
             print_details(found["scores"])
@@ -118,5 +128,30 @@ def _print_tokenizer(tokens: Mapping[str, Any]) -> None:
                 else "all",
             }
             for own in tokens["coverage"]
+        ]
+    )
+
+
+def _print_costs(costs: Mapping[str, Any]) -> None:
+    print(f"\nTokens that hold digits in {costs['bytes']:,} bytes of text, and what plain groups of digits would take")
+    print_table([{name.replace("_", " "): value for name, value in row.items()} for row in costs["kinds"]])
+    if total := costs["tokens"]:
+        changes = (
+            f"{own / total - 1:+.1%} with {name.replace('_', ' ')}" for name, own in costs["tokens_with"].items()
+        )
+        print(f"The whole text takes {total:,} tokens, and would take about {', '.join(changes)}.")
+
+
+def _print_digits_read(rows: Sequence[Mapping[str, Any]]) -> None:
+    print(f"\nDigits that a linear map reads off the input vectors of {rows[0]['tokens']:,} numbers, each held out")
+    print_table(
+        [
+            {
+                "place": row["place"],
+                "right": "{accuracy:.1%} ({low:.1%}-{high:.1%})".format(**row),
+                "with digits shuffled": f"{row['shuffled']:.1%}",
+                "commonest digit": f"{row['commonest']:.1%}",
+            }
+            for row in rows
         ]
     )
