@@ -8,15 +8,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from numeral_arith.analysis.answers.rewards import reward as reward
     from numeral_arith.analysis.answers.scoring import score as score
     from numeral_arith.analysis.inside.dissection import dissect as dissect
+    from numeral_arith.analysis.inside.patching import patch as patch
     from numeral_arith.analysis.pretrained.probing import probe as probe
-    from numeral_arith.analysis.reports.report import report as report
     from numeral_arith.commands.build import build as build
     from numeral_arith.commands.compare import compare as compare
     from numeral_arith.commands.demo import demo as demo
     from numeral_arith.commands.evaluate import evaluate as evaluate
     from numeral_arith.commands.publish import publish as publish
+    from numeral_arith.commands.report import report as report
     from numeral_arith.commands.sweep import sweep as sweep
     from numeral_arith.commands.train import train as train
     from numeral_arith.commands.verify import verify as verify
@@ -43,10 +45,12 @@ _HOMES = {
     "load_corpus": "dataset_builder.builder",
     "load_model": "trainer_scripts.inference.saved_models",
     "load_tokenizer": "dataset_builder.numerals.tokenization",
+    "patch": "analysis.inside.patching",
     "predict": "trainer_scripts.inference.saved_models",
     "probe": "analysis.pretrained.probing",
     "publish": "commands.publish",
-    "report": "analysis.reports.report",
+    "report": "commands.report",
+    "reward": "analysis.answers.rewards",
     "score": "analysis.answers.scoring",
     "score_predictions": "metrics.summary",
     "sweep": "commands.sweep",
