@@ -17,6 +17,7 @@ from numeral_arith.analysis.reports.efficiency import TARGETS, cost_rows, effici
 from numeral_arith.analysis.reports.length_curves import length_curves
 from numeral_arith.analysis.reports.output import Output
 from numeral_arith.analysis.reports.over_steps import accuracy_figure, accuracy_rows, weight_rows, weights_figure
+from numeral_arith.analysis.reports.probe_report import holds_only_probes, report_probes
 from numeral_arith.analysis.reports.problem_groups import groups_figure, groups_table
 from numeral_arith.analysis.reports.runs import Group, Series, arrange, load_runs, metrics_of, runs_table
 from numeral_arith.analysis.reports.scaling import scaling_figure
@@ -48,6 +49,8 @@ def report(
     if not all(0 < score <= 1 for score in targets):
         raise InputError(f"a target is a score above 0 and at most 1, such as 0.9; got {', '.join(map(str, targets))}")
     root = user_path(folder)
+    if holds_only_probes(root):
+        return report_probes(root, output_dir)
     runs = load_runs(root)
     series = arrange(runs)
     groups = [one.fullest for one in series]
