@@ -13,7 +13,7 @@ def verdict_rows(runs: Sequence[Run]) -> list[dict[str, Any]]:
     rows = []
     for run in runs:
         for verdict in map(asdict, verdicts_of(run.folder)):
-            smallest = next(iter(verdict.pop("causes")), {})
+            smallest: dict[str, Any] = next(iter(verdict.pop("causes")), {})
             example = {name: smallest.get(name) for name in ("problem", "answer", "prediction")}
             rows.append({"run": run.name, **verdict, **example})
     return rows

@@ -88,7 +88,10 @@ def verify(
         write_bytes(user_path(output_file), table_bytes(rows, user_path(output_file)))
     if rows and (output_file or is_stored):
         logger.info("Counterexamples: %s", output_file or saved.folder.path / COUNTEREXAMPLES)
-    result = asdict(verdict) | {"proof": _figures(proof), "counterexamples": [find.as_row() for find in finds]}
+    result: dict[str, Any] = asdict(verdict) | {
+        "proof": _figures(proof),
+        "counterexamples": [find.as_row() for find in finds],
+    }
     summary = [{name: result[name] for name in ("status", "scope", "problems_tried", "wrong_answers")}]
     tables = {"causes": result["causes"], "verdict": summary, "counterexamples": result["counterexamples"]}
     return DictResult(result).showing(saved.folder.path, tables, words=verdict.statement)
