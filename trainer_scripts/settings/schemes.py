@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-SchemeName = Literal["none", "learned", "rotary", "abacus", "coupled", "place_bias", "window", "local"]
+SchemeName = Literal["none", "learned", "rotary", "abacus", "coupled", "place_bias", "pooled_bias", "window", "local"]
 SCHEME_HELP = "From scratch: how the model is told the order of tokens. Some go by place value. Or your FILE.py:NAME."
 
 
@@ -23,6 +23,7 @@ SCHEMES = {
     "abacus": Scheme(True, ("reverse", "reverse_operands")),
     "coupled": Scheme(True, ("reverse", "pad_operands")),
     "place_bias": Scheme(needs=("reverse",), is_unbounded=True),
+    "pooled_bias": Scheme(needs=("reverse",), is_unbounded=True),
     "window": Scheme(needs=("reverse",), is_unbounded=True),
     "local": Scheme(needs=("reverse",), is_unbounded=True),
 }

@@ -21,7 +21,7 @@ from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
 from tests.helpers import QUICK, ROOT, KeepGradients, model_source, plain_loss, python, random_model, read_csv
 
-BY_PLACE = ("abacus", "coupled", "place_bias", "window")
+BY_PLACE = ("abacus", "coupled", "place_bias", "pooled_bias", "window", "local")
 SCHEMES = ("none", "learned", "rotary", *BY_PLACE)
 CORPORA = [
     {"task": "sub", "longest": 7, "base": 100},
@@ -84,10 +84,10 @@ def test_a_layout_grows_token_by_token_as_it_is_read_at_once(prompt, output, rev
         }
 
 
-@pytest.mark.parametrize("values", CORPORA)
+@pytest.mark.parametrize(("positions", "values"), list(product(("window", "local"), CORPORA)))
 @torch.inference_mode()
-def test_window_steps_give_the_plain_logits_whatever_is_written(tmp_path, values):
-    model, corpus = model_and_corpus(tmp_path, "window", **values)
+def test_window_steps_give_the_plain_logits_whatever_is_written(tmp_path, positions, values):
+    model, corpus = model_and_corpus(tmp_path, positions, **values)
     generator, found = torch.Generator().manual_seed(0), []
     symbols = torch.arange(corpus.numerals.numeric_ids, len(corpus.numerals.vocabulary))
     shape = (3, 70)
@@ -107,19 +107,42 @@ def test_window_steps_give_the_plain_logits_whatever_is_written(tmp_path, values
     torch.testing.assert_close(torch.cat(found, dim=1), expected, rtol=1e-4, atol=1e-4)
 
 
-def test_long_rows_of_unequal_lengths_get_the_tokens_of_generate(tmp_path):
-    model, corpus = model_and_corpus(tmp_path, "window", longest=45, scale=3)
+@pytest.mark.parametrize("positions", ["window", "local"])
+def test_long_rows_of_unequal_lengths_get_the_tokens_of_generate(tmp_path, positions):
+    model, corpus = model_and_corpus(tmp_path, positions, longest=45, scale=3)
     rows = corpus.encode(corpus.problems("train"))
     fast, slow = ([ids[ids >= 0].tolist() for ids in Decoder(model, shortcuts)(rows)] for shortcuts in (True, False))
     assert fast == slow and rows.lengths.max() > 100 and len(set(rows.prompt_lengths)) > 4
 
 
-@pytest.mark.parametrize(("positions", "matters"), [("window", False), ("place_bias", True)])
-def test_only_the_window_hides_far_places(tmp_path, positions, matters):
+@pytest.mark.parametrize(
+    ("positions", "matters"), [("window", False), ("local", False), ("place_bias", True), ("pooled_bias", True)]
+)
+def test_only_built_in_locality_hides_far_places(tmp_path, positions, matters):
     model, corpus = model_and_corpus(tmp_path, positions)
     rows = corpus.numerals.encode_texts(["111111111111+2=", "111119111111+2="], ["3", "3"])
     first, second = model.eval()(torch.from_numpy(rows.ids[:, :-1]).long()).logits[:, -2:]
     assert torch.allclose(first, second, atol=1e-6) != matters
+
+
+@pytest.mark.parametrize(("positions", "matters"), [("place_bias", True), ("pooled_bias", False)])
+def test_pooled_far_places_weigh_the_same_however_many_they_are(tmp_path, positions, matters):
+    corpus = resolve({"positions": positions}).corpus()
+    model = random_model("tiny-neox", corpus, tmp_path, scheme=positions, num_hidden_layers=1).eval()
+    rows = (corpus.numerals.encode_texts([f"12{'7' * count}45+6="], ["1"]) for count in (2, 200))
+    short, long = (model(torch.from_numpy(own.ids[:, :-2]).long()).logits[0, -1] for own in rows)
+    assert torch.allclose(short, long, atol=1e-5) != matters
+
+
+def test_local_attention_is_exactly_zero_but_for_a_context(tmp_path):
+    model, corpus = model_and_corpus(tmp_path, "local")
+    model.set_attn_implementation("eager")
+    text = "987654+3=7567"
+    ids = torch.tensor([list(map(corpus.numerals.id_of, text))])
+    for weights in model.eval()(ids, output_attentions=True).attentions:
+        for head in weights[0]:
+            seen = ["".join(text[key] for key in row.nonzero()) for row in head[text.index("=") :]]
+            assert seen == ["43=", "543=7", "653=5", "763=6", "873=7"]
 
 
 def test_offsets_cover_the_table_in_training_alone(tmp_path):
@@ -133,7 +156,7 @@ def test_offsets_cover_the_table_in_training_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("positions", "base", "embedding"),
-    list(zip(SCHEMES, (10, 100, 1000, 1000, 100, 10, 100), ["fourier", "digits", "table"] * 3, strict=False)),
+    list(zip(SCHEMES, (10, 100, 1000, 1000, 100, 10, 10, 100, 10), ["fourier", "digits", "table"] * 3, strict=True)),
 )
 def test_a_run_opens_as_its_card_says_and_can_be_dissected(tmp_path, monkeypatch, positions, base, embedding):
     values = QUICK | {"positions": positions, "base": base, "number_embedding": embedding, "longest": 4}

@@ -54,14 +54,18 @@ class PlaceBias(PlaceScheme):
 
     @staticmethod
     def look_up(table: Tensor, queries: Layout, keys: Layout) -> Tensor:
-        buckets = roles_of(queries) * SOURCES + sources_of(queries, keys)
-        for values, differences in (
-            (PLACES, keys.place - queries.place),
-            (RANKS, keys.rank - queries.step),
-            (TURNS, keys.number - queries.step),
-        ):
-            buckets = buckets * len(values) + (differences.clamp(values[0], values[-1]) - values[0])
-        return biases_in(table, buckets, queries.sees(keys))
+        return biases_in(table, buckets_of(queries, keys), queries.sees(keys))
+
+
+def buckets_of(queries: Layout, keys: Layout) -> Tensor:
+    buckets = roles_of(queries) * SOURCES + sources_of(queries, keys)
+    for values, differences in (
+        (PLACES, keys.place - queries.place),
+        (RANKS, keys.rank - queries.step),
+        (TURNS, keys.number - queries.step),
+    ):
+        buckets = buckets * len(values) + (differences.clamp(values[0], values[-1]) - values[0])
+    return buckets
 
 
 def biases_in(table: Tensor, buckets: Tensor, is_seen: Tensor) -> Tensor:

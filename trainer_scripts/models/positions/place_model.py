@@ -19,9 +19,17 @@ from numeral_arith.trainer_scripts.models.positions.coupled import Coupled
 from numeral_arith.trainer_scripts.models.positions.layout import Alphabet, Layout
 from numeral_arith.trainer_scripts.models.positions.local import Local
 from numeral_arith.trainer_scripts.models.positions.place_bias import PlaceBias
+from numeral_arith.trainer_scripts.models.positions.pooled_bias import PooledBias
 from numeral_arith.trainer_scripts.models.positions.window import Window
 
-_SCHEMES = {"abacus": Abacus, "coupled": Coupled, "local": Local, "place_bias": PlaceBias, "window": Window}
+_SCHEMES = {
+    "abacus": Abacus,
+    "coupled": Coupled,
+    "local": Local,
+    "place_bias": PlaceBias,
+    "pooled_bias": PooledBias,
+    "window": Window,
+}
 
 
 class PlaceConfig(GPTNeoXConfig):
