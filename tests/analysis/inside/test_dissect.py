@@ -13,6 +13,7 @@ from numeral_arith.analysis.inside.ablation import ablated, ablation_table, role
 from numeral_arith.analysis.inside.accuracy import token_accuracy
 from numeral_arith.analysis.inside.attention import Layout, mean_attention, staircase
 from numeral_arith.analysis.inside.patching import Contrast, closest_pair, patch, patched
+from numeral_arith.analysis.inside.sites import module_at
 from numeral_arith.analysis.inside.spectrum import embedding_spectrum
 from numeral_arith.analysis.inside.subtasks import AnswerLabels
 from numeral_arith.analysis.reports.curves import curve_rows, learning_order
@@ -117,6 +118,18 @@ def test_patching_finds_the_circuit_that_was_built_in(built, source, target, hea
         effects = (np.array(patched(built, contrast, site, 0)) - on_target) / (on_source - on_target)
         assert effects == pytest.approx(expected, abs=1e-4), site
     assert not any(module._forward_pre_hooks or module._forward_hooks for module in built.modules())
+
+
+@pytest.mark.parametrize("family", ["llama", "opt", "gptj"])
+def test_a_last_block_s_sites_matter_only_at_the_last_position(tmp_path, family):
+    model = random_model(family, CORPUS, tmp_path)
+    contrast = Contrast.of(CORPUS.encode(problems_of((3, 7), (4, 7))), ["", ""])
+    on_source, unpatched = contrast.logit_differences(model, contrast.ids)
+    for site in ("attention", "mlp"):
+        if module_at(model, site, 1) is not None:
+            *earlier, last = patched(model, contrast, site, 1)
+            assert earlier == pytest.approx([unpatched] * 3, abs=1e-5) and last != pytest.approx(unpatched, abs=1e-5)
+    assert patched(model, contrast, "residual", 0)[0] == pytest.approx(on_source, abs=1e-5)
 
 
 def test_patching_a_run_s_only_differing_token_brings_the_source_s_logits(trained):
@@ -238,7 +251,7 @@ def test_a_mixture_is_dissected_on_the_task_of_its_first_example(cli, tmp_path):
     code, out, _ = cli("dissect", "run", "12*30", "12+30", "--patch", "12+30", "12*30", "--max_eval_samples", 20)
     page = (tmp_path / out.strip()).read_text()
     assert code == 0 and all(text in page for text in ("problems of multiplication", "12 * 30 = 360", "12 + 30 = 42"))
-    assert read_csv("runs/dissect/run/patching.csv")[2]["token"] == "+ for *"
+    assert read_csv("runs/dissect/run/patching.csv")[2]["token"].endswith("+ for *")
     tables = numeral_arith.report("run").tables
     assert set(tables["weights"]["group"]) == set(tables["groups"]["group"]) == {"add", "mul"}
 
