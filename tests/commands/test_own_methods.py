@@ -261,7 +261,7 @@ def test_opening_imports_nothing_unasked_and_notices_an_edit(cli, caplog):
         assert code == 2 and "alibi.py:Alibi" in errors and "--trust_code" in errors and errors.count("\n") == 1
     with pytest.raises(InputError, match="--trust_code"):
         numeral_arith.load_model("run")
-    with pytest.raises(InputError, match="needs its author's code"):
+    with pytest.raises(InputError, match="never imports code; if you trust it, pass --trust_code"):
         train("child", model_name_or_path="run", num_hidden_layers=None, hidden_size=None)
     numeral_arith.report("run"), numeral_arith.publish("run", dry_run=True)
     assert not Path("imported").exists()

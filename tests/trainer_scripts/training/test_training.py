@@ -12,6 +12,7 @@ import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.trainer_scripts.models.building import build_model
+from numeral_arith.trainer_scripts.runs.continuing import resolve_run
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.flags import parse_command_line
 from numeral_arith.trainer_scripts.settings.sources import resolve
@@ -36,7 +37,7 @@ class CrashAt(TrainerCallback):
 
 def crash(values, step):
     with pytest.raises(Crash):
-        training.run(resolve(values), [CrashAt(step)])
+        training.run(resolve_run(values), [CrashAt(step)])
 
 
 def test_results_count_what_was_seen_and_scored(tmp_path):
@@ -102,7 +103,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, trained, options):
     (tmp_path / "broken/checkpoint-10/trainer_state.json").write_text("{")
     (tmp_path / "broken/checkpoint-11").mkdir()
     watcher = CrashAt(None)
-    resumed = training.run(resolve(values), [watcher])
+    resumed = training.run(resolve_run(values), [watcher])
     assert watcher.steps_seen == list(range(6, 14))
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
     assert resumed["train"] | {"seconds": 0} == whole["train"] | {"seconds": 0}
