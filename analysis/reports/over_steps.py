@@ -19,7 +19,7 @@ from numeral_arith.analysis.training_logs import accuracy_curves, group_weights
 
 MOST_PANELS = 12
 _COLUMNS = 3
-_LINES = {"validation": {"lw": 1.7}, "train": {"lw": 1.1, "ls": (0, (3, 1.5))}}
+_LINES: dict[str, dict[str, Any]] = {"validation": {"lw": 1.7}, "train": {"lw": 1.1, "ls": (0, (3, 1.5))}}
 _SPLITS = {"validation": "validation problems", "train": "problems trained on"}
 # More groups than this have no colours to tell them apart, and get a row each.
 _MOST_STACKED = 6

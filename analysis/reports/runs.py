@@ -159,7 +159,7 @@ def arrange(runs: Sequence[Run]) -> list[Series]:
 def _traits(run: Run, *without: str) -> dict[str, Any]:
     """What a run has in common with its series. A stream has no size, so it keeps its whole name."""
     name = run.config.name if run.config.log_rows is None else run.config.family
-    named = {
+    named: dict[str, Any] = {
         "corpus": name.split("_", 1)[1],
         "model": Path(run.settings["model_name_or_path"]).name,
         "start": run.start,
@@ -199,7 +199,7 @@ def _words(corpus: str, details: Mapping[str, Any]) -> str:
 
 def _groups(family: Sequence[Run], details: Mapping[str, Any]) -> list[Group]:
     groups: dict[int | None, Group] = {}
-    for run in sorted(family, key=lambda run: (run.config.log_rows or 0, run.encoding)):
+    for run in sorted(family, key=lambda run: (run.config.log_rows or 0, run.encoding, run.seed)):
         names = _label(run.config.name.split("_", 1)[1], details), _words(corpus_words(run.config), details)
         scored = run.results["metrics"]
         group = groups.setdefault(

@@ -99,7 +99,8 @@ def in_percent(axis: Axes, name: str, along: str = "y") -> None:
 def seed_line(axis: Axes, x: Sequence[Any], values: Sequence[Sequence[float]], **style: Any) -> None:
     """A line through the means over seeds, with a small point for each seed. A mean alone would hide who failed."""
     label, seeds = style.pop("label", None), max(map(len, values))
-    (means,) = axis.plot(x, [np.mean(own) for own in values], ms=5.5, **{"marker": "o"} | style)
+    style.setdefault("marker", "o")
+    (means,) = axis.plot(x, [np.mean(own) for own in values], ms=5.5, **style)
     points = []
     for seed in range(seeds if seeds > 1 else 0):
         # Side by side, so that equal scores can be counted. The unit is a point's size.
