@@ -44,9 +44,11 @@ nav:
       - Bring your own data: docs/own-data.md
       - Bring your own method: docs/own-methods.md
       - Train: docs/training.md
+      - Mix tasks, or use a curriculum: docs/mixtures.md
       - Sweep a grid: docs/sweeps.md
       - Draw reports: docs/reports.md
       - Look inside a model: docs/dissect.md
+      - Find wrong answers: docs/verify.md
       - Score any model's answers: docs/score.md
       - Probe a pretrained model: docs/probe.md
       - Use GPUs and clusters: docs/scaling.md
@@ -54,6 +56,7 @@ nav:
   - Findings:
       - Choosing a tokenizer: docs/tokenizers.md
       - Longer numbers: docs/positions.md
+      - A proof at every length: docs/proof.md
       - The numeral-systems paper: docs/numeral-systems.md
       - The multiplication paper: docs/multiplication.md
       - Speed: docs/speed.md

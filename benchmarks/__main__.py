@@ -13,6 +13,7 @@ SUITES = {
     "build-growth": ("data", "run_growth"),
     "train-growth": ("training", "run_growth"),
     "build": ("data", "run_build"),
+    "curriculum": ("curriculum", "run"),
     "decode": ("decoding", "run"),
     "long-sums": ("long_sums", "run"),
     "shortcuts": ("shortcuts", "run"),

@@ -65,12 +65,12 @@ def test_a_mask_frees_only_its_places(split):
 
 def test_a_difficulty_limits_the_digits_and_keeps_held_out_problems_apart():
     groups = {group.name: group.corpus for group in groups_of(corpus_for("base10_mul_stream_5x5"), True)}
-    easy, hard = groups["digits to 3"], groups["large digits"].stream(0, 20_000)
+    easy, hard = groups["digits to 3"], groups["mostly large digits"].stream(0, 20_000)
     for rows in (easy.stream(0, 5000), easy.problems("test")):
         a, b = to_digits(rows.a, 5), to_digits(rows.b, 5)
         assert a.max() == b.max() == 3
     assert not set(pairs_of(easy.stream(0, 50_000))) & set(pairs_of(easy.problems("test")))
-    assert (to_digits(hard.b, 5) == 9).mean() == pytest.approx(1 - 0.9**3, abs=0.005)
+    assert (to_digits(hard.b, 5) == 9).mean() == pytest.approx(0.19, abs=0.005)
 
 
 def test_zeroing_digits_touches_training_alone():

@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 # How far each row moves its group's running accuracy.
 _RATE = 0.01
 # Keeps a group in training that is still out of reach, or that has been learnt.
-_FLOOR = 0.001
+_FLOOR = 0.003
 # The share of the steps by which `staged` has opened a task's last difficulty.
 _ALL_OPEN = 0.5
 
@@ -52,17 +52,21 @@ class Mixture:
         """Each group's share of that step's rows."""
         done = step / max(1, self._steps - 1)
         if self._stages is not None:
-            weights = _between(self._stages, done)
-        elif self.adapts:
+            return _between(self._stages, done)
+        within, part_shares = self._within_tasks(done), _between(self._part_stages, done)
+        totals = np.bincount(self._parts, within)
+        if self.adapts:
+            # Half of the rows keep to the tasks' weights, or a task that can be guessed would starve the others.
+            part_shares = (part_shares + part_shares * totals / (part_shares @ totals)) / 2
+        return np.asarray(within * (part_shares / totals)[self._parts])
+
+    def _within_tasks(self, done: float) -> Floats:
+        if self.adapts:
             # The variance of a row's outcome, which is greatest halfway through learning.
-            weights = self._shares * (self._accuracies * (1 - self._accuracies) + _FLOOR)
-        else:
-            within = np.ones(len(self)) if self._curriculum == "even" else self._shares
-            if self._curriculum == "staged":
-                within = within * (self._ranks * _ALL_OPEN <= done)
-            weights = within / np.bincount(self._parts, within)[self._parts]
-        weights = weights * _between(self._part_stages, done)[self._parts]
-        return np.asarray(weights / weights.sum())
+            return self._shares * (self._accuracies * (1 - self._accuracies) + _FLOOR)
+        if self._curriculum == "staged":
+            return self._shares * (self._ranks * _ALL_OPEN <= done)
+        return np.ones(len(self)) if self._curriculum == "even" else self._shares
 
     def draw(self, step: int, count: int) -> tuple[Rows, Ints]:
         """The rows, and each one's group. A group gets its share of them, rounded up or down at random."""

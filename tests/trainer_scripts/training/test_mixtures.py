@@ -93,6 +93,12 @@ def test_each_curriculum_weighs_the_lengths_in_its_own_way():
     assert set(adaptive.draw(1, 8)[1]) == {1}
 
 
+def test_a_task_that_can_be_guessed_does_not_starve_the_others():
+    mixture = mixture_for(task="add,gcd", longest=1, curriculum="adaptive", task_weights="3,1")[0]
+    mixture.update(np.full(2, 2000), np.array([0, 1200]))
+    assert mixture.weights(1) == pytest.approx([0.375, 0.625], abs=0.02)
+
+
 @pytest.mark.parametrize(
     "values",
     [
@@ -131,8 +137,8 @@ def test_an_adaptive_run_learns_its_weights_from_its_batches_and_scores_each_dif
     values |= {"task": "mul", "widths": "2x2", "curriculum": "adaptive", "per_device_train_batch_size": 32}
     results = numeral_arith.train(**QUICK | values, output_dir="run")
     drawn = results["drawn"]
-    assert drawn["digits to 2"]["rows"] > 3 * drawn["large digits"]["rows"] > 0
-    assert drawn["digits to 2"]["accuracy"] > 0.3 > drawn["large digits"]["accuracy"]
+    assert drawn["digits to 2"]["rows"] > 3 * drawn["mostly large digits"]["rows"] > 0
+    assert drawn["digits to 2"]["accuracy"] > 0.3 > drawn["mostly large digits"]["accuracy"]
     assert results["groups"]["test"].keys() <= drawn.keys() and "digits to 5" in results["groups"]["test"]
     assert sum("eval_train_exact_match_accuracy" in record for record in RunFolder(Path("run")).log()) == 2
     assert numeral_arith.evaluate("run", split="train", max_eval_samples=30)["rows"] == 30
