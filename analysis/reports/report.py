@@ -44,7 +44,7 @@ def report(
 
     >>> page = report("results/add-long", output_dir="runs/long-sums")
     >>> page.name, "length-curves" in page.figures, page.tables["runs"]["split"].tolist()
-    ('index.html', True, ['test', 'validation'])
+    ('index.html', True, ['validation', 'validation_nomirror', 'test', 'test_nomirror'])
     """
     if not all(0 < score <= 1 for score in targets):
         raise InputError(f"a target is a score above 0 and at most 1, such as 0.9; got {', '.join(map(str, targets))}")

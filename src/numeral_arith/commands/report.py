@@ -30,7 +30,7 @@ def report(
 
     >>> page = report("results/add-long", output_dir="runs/long-sums")
     >>> page.name, "length-curves" in page.figures, page.tables["runs"]["split"].tolist()
-    ('index.html', True, ['test', 'validation'])
+    ('index.html', True, ['validation', 'validation_nomirror', 'test', 'test_nomirror'])
     """
     root = user_path(folder)
     if not is_run(root) or RunFolder(root).finished:
