@@ -1,4 +1,4 @@
-# 5 x 5 digits on a CPU. All of it is ours, chosen on validation data; docs/multiplication.md has the results.
+# 5 x 5 digits with extra losses and a fixed mix of graded simple samples. Recipe mul5x5 needs neither, and is faster.
 dataset_config: base10_mul_stream_5x5_simple50_rev
 simple_digits: 4
 thin_simple_by: 0.55

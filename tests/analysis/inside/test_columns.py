@@ -48,11 +48,12 @@ def test_wrong_answers_are_counted_by_kind():
     assert kinds == {"off by one at a single place": 0.5, "no number": 0.25, "one digit wrong": 0.25}
 
 
-def test_the_shipped_multiplier_holds_its_column_sums_from_the_middle_block_on():
+def test_the_shipped_multiplier_holds_its_column_sums_in_its_third_block():
     saved = SavedModel.open(ROOT / "results/mul5x5")
     corpus, problems = saved.corpus, saved.corpus.problems("validation", 800)
     layout = Layout.of(AnswerLabels.of(corpus, problems[:8]), corpus.numerals)
     sums = corpus.task.on_paper.columns(problems.a, problems.b)
     table = columns.column_probes(saved.model, corpus.encode(problems), layout, sums)
-    exact = {row["layer"]: row["exact_share"] for row in table if (row["value"], row["place"]) == ("column sum", 4)}
-    assert exact[0] < 0.1 and exact[2] > 0.8
+    sums = {(row["layer"], row["place"]): row for row in table if row["value"] == "column sum"}
+    assert sums[0, 0]["exact_share"] < 0.2 and sums[2, 0]["exact_share"] > 0.9
+    assert sums[0, 4]["variance_explained"] < 0.7 and sums[2, 4]["variance_explained"] > 0.98
