@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
@@ -26,7 +27,14 @@ class _Parser(argparse.ArgumentParser):
 def parse_command_line(arguments: Sequence[str]) -> dict[str, Any]:
     """The settings in a command line's flags, over those in its YAML file."""
     files = list(arguments[:1]) if arguments and not arguments[0].startswith("-") else []
-    values, rest = _parser().parse_known_args(arguments[len(files) :])
+    words: list[str] = []
+    for word in arguments[len(files) :]:
+        if re.match(r"-[0-9.]", word) and words and re.fullmatch(r"--[\w-]+", words[-1]):
+            # argparse would take -1,2 or -1e-3 for a flag.
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    values, rest = _parser().parse_known_args(words)
     check_names(word.lstrip("-").split("=")[0] for word in rest if word.startswith("-"))
     files += rest
     if len(files) > 1 or any(word.startswith("-") for word in rest):

@@ -180,3 +180,8 @@ def test_a_mixture_that_cannot_be_drawn_gets_one_line(values, message):
     with pytest.raises(InputError, match=message) as refusal:
         checked_corpus(resolve(QUICK | {"task": "add,sub,mul"} | values))
     assert "\n" not in str(refusal.value)
+
+
+def test_a_first_weight_that_is_negative_is_not_taken_for_a_flag(cli):
+    code, _, errors = cli("train", "--task", "add,sub", "--task_weights", "-1,2")
+    assert code == 2 and errors.count("\n") == 1 and "not negative" in errors

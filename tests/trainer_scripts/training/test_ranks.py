@@ -52,6 +52,15 @@ def test_two_ranks_follow_one_process_and_score_each_row_once(tmp_path, options)
 
 
 @pytest.mark.slow
+def test_two_ranks_adapt_a_mixture_as_one_process_does(tmp_path):
+    values = SMOOTH | {"task": "add,sub,gcd", "curriculum": "adaptive", "max_steps": 30}
+    python(*LAUNCH, "--main_process_port", free_port(), SCRIPT, *halved(values), cwd=tmp_path)
+    drawn = numeral_arith.train(**values, output_dir=tmp_path / "alone")["drawn"]
+    assert RunFolder(tmp_path / "two").results()["drawn"] == drawn and drawn["gcd, 2 digits"]["accuracy"] > 0.1
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "alone"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.slow
 def test_two_ranks_continue_from_a_checkpoint_and_wind_down_together(tmp_path):
     values = SMOOTH | {"task": "gcd", "max_steps": 20}
     parent = numeral_arith.train(**values, keep_checkpoints=True, output_dir=tmp_path / "parent").folder
