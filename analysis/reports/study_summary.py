@@ -6,7 +6,7 @@ from statistics import fmean, median
 from typing import Any
 
 from numeral_arith.analysis.reports.markup import latex_table, markdown_table
-from numeral_arith.analysis.reports.words import axis_words, column_words, sentence, tick_words
+from numeral_arith.analysis.reports.words import axis_words, column_words, percent, sentence, tick_words
 from numeral_arith.analysis.results import SHARES, Table
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
@@ -82,7 +82,7 @@ def summary_cells(study: Study, rows: Sequence[dict[str, Any]], scores: Sequence
     def with_range(row: dict[str, Any], score: str) -> str:
         if score not in row:
             return ""
-        mean, low, high = (f"{100 * row[score + end]:.1f}" for end in ("", "_min", "_max"))
+        mean, low, high = (percent(row[score + end]) for end in ("", "_min", "_max"))
         return f"{mean} ({low} to {high})" if low != high else mean
 
     summary = summary_rows(study, rows)

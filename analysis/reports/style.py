@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D, offset_copy
 
+from numeral_arith.analysis.reports.words import percent
 from numeral_arith.errors import shortened
 
 DPI = 130
@@ -133,7 +134,7 @@ def score_bars(axes: Sequence[Axes], titles: Mapping[str, str], bars: Sequence[M
             mean, low, high = bar[metric]
             whiskers = np.abs([[mean - low], [high - mean]]) if low < high else None
             axis.barh(bar["place"], mean, 0.75, color=bar["colour"], xerr=whiskers)
-            text = f"{100 * mean:.1f}" if is_share else f"{mean:.3g}"
+            text = percent(mean) if is_share else f"{mean:.3g}"
             axis.annotate(text, (high, bar["place"]), xytext=(4, 0), textcoords="offset points", va="center")
         if is_share:
             axis.set(xlim=(0, 1.18), xticks=[0, 0.5, 1])

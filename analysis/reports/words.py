@@ -216,7 +216,7 @@ def readable(table: "DataFrame") -> "DataFrame":
         if value is None or value != value:
             return ""
         if isinstance(value, Real) and any(share in name for share in _SHARES):
-            return f"{100 * value:.1f} %"
+            return f"{percent(value)} %"
         return f"{value:,.4g}" if isinstance(value, float) else str(value)
 
     texts = table[flat].astype(object).apply(lambda column: column.map(lambda value: cell(column.name, value)))
@@ -234,3 +234,13 @@ def column_words(name: str) -> str:
     for key, words in METRICS.items():
         name = name.replace(key, words.lower())
     return _COLUMNS.get(name) or axis_words(name)
+
+
+def percent(share: float) -> str:
+    """To one decimal, or as many more as keep a model with errors from reading as perfect.
+
+    >>> list(map(percent, [0.794, 0.99973, 0.999996, 1]))
+    ['79.4', '99.97', '99.9996', '100.0']
+    """
+    texts = (f"{100 * share:.{decimals}f}" for decimals in range(1, 8))
+    return next((text for text in texts if share >= 1 or float(text) < 100), "100.0")

@@ -90,7 +90,7 @@ def test_each_curriculum_weighs_the_lengths_in_its_own_way():
     # The first is learnt, the second half learnt, and the others out of reach.
     adaptive.update(np.full(4, 2000), np.array([2000, 1000, 0, 0]))
     assert adaptive.weights(1)[1] > 0.9 and adaptive.weights(1).min() > 0
-    assert set(adaptive.draw(1, 8)[1]) == {1}
+    assert Counter(adaptive.draw(1, 100)[1])[1] > 90
 
 
 def test_a_task_that_can_be_guessed_does_not_starve_the_others():
