@@ -216,7 +216,7 @@ def readable(table: "DataFrame") -> "DataFrame":
         if value is None or value != value:
             return ""
         if isinstance(value, Real) and any(share in name for share in _SHARES):
-            return f"{percent(value)} %"
+            return f"{percent(float(value))} %"
         return f"{value:,.4g}" if isinstance(value, float) else str(value)
 
     texts = table[flat].astype(object).apply(lambda column: column.map(lambda value: cell(column.name, value)))
