@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import numeral_arith
 from benchmarks.harness import Row, Side
+from numeral_arith.trainer_scripts.training.batches import StepPlan
 from numeral_arith.trainer_scripts.training.callbacks import MixtureKeeper
 from numeral_arith.trainer_scripts.training.mixture import Mixture
 
@@ -17,12 +18,13 @@ RUNS: dict[str, dict[str, Any]] = {
     "Sums, differences and products": {"task": "add,sub,mul", "scale": "stream", "curriculum": "adaptive"},
     "`mul5x5`": {"recipe": "mul5x5"},
 }
-# These include making and encoding the problems, which a run without groups does too.
-TIMED = ((Mixture, "draw"), (MixtureKeeper, "record"), (MixtureKeeper, "on_optimizer_step"))
+TIMED = ((Mixture, "draw"), (MixtureKeeper, "record"), (MixtureKeeper, "on_optimizer_step"), (StepPlan, "rows"))
+# The same batches without groups, whose problems must be made and encoded too. Its model's size makes no difference.
+PLAIN = {"task": "mul", "curriculum": "none", "num_hidden_layers": 1, "hidden_size": 16}
 
 
 def _seconds(settings: dict[str, Any]) -> tuple[float, float]:
-    """Of all steps, and of the curriculum within them."""
+    """Of all steps, and of getting their rows."""
     spent = []
 
     def timed(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -45,5 +47,7 @@ def _seconds(settings: dict[str, Any]) -> tuple[float, float]:
 def run(repeats: int) -> Iterator[Row]:
     for name, settings in RUNS.items():
         times = [_seconds(settings) for _ in range(repeats)]
-        ours, bare = Side([STEPS / whole for whole, _ in times]), Side([STEPS / (whole - own) for whole, own in times])
-        yield Row(f"{name}, adaptive", "steps/s", ours, "Without the time to draw rows", bare, is_paired=True)
+        plain = _seconds(settings | PLAIN)[1]
+        ours = Side([STEPS / whole for whole, _ in times])
+        bare = Side([STEPS / (whole - own + plain) for whole, own in times])
+        yield Row(f"{name}, adaptive", "steps/s", ours, "With a plain run's time for its rows", bare, is_paired=True)

@@ -1,7 +1,7 @@
 """The order in which a run reads each of its groups. How far it has read then tells which rows it has trained on."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypedDict
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from numeral_arith.dataset_builder.groups import Group
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
+from numeral_arith.dataset_builder.sources.source import Source
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 
 _BLOCK_ROWS, _DRAWN_BLOCK_ROWS = 2**13, 2**10
+# A group that picks its rows out of a stream may keep one in a hundred, and each block has a fixed cost.
+_PICKED_BLOCK_ROWS = 2**16
 
 
 class Drawn(TypedDict):
@@ -27,7 +30,8 @@ class GroupOrder:
 
     def __init__(self, group: Group, order: RowOrder) -> None:
         self.group, self._order, corpus = group, order, group.corpus
-        self._block_rows = corpus.rows_at_once(_DRAWN_BLOCK_ROWS if corpus.task.draw else _BLOCK_ROWS)
+        rows = _PICKED_BLOCK_ROWS if group.holds and not corpus.train_rows else _BLOCK_ROWS
+        self._block_rows = corpus.rows_at_once(_DRAWN_BLOCK_ROWS if corpus.task.draw else rows)
         self.start: int = order.start.of_group(group.name)["place"]
         self._pass: tuple[int, Ints] | None = None
 
@@ -39,7 +43,8 @@ class GroupOrder:
     def blocks(self, start: int, stop: int | None = None) -> Iterator[tuple[Problems, Ints]]:
         """The group's problems between two places, some at a time, with the place of each."""
         while stop is None or start < stop:
-            places = np.arange(start, min(start + self._block_rows, stop or start + self._block_rows))
+            end = start - start % self._block_rows + self._block_rows
+            places = np.arange(start, min(end, stop or end))
             start += len(places)
             problems, places = self._at(places)
             if len(problems):
@@ -68,7 +73,7 @@ class GroupOrder:
             rows = [self._shuffled(number)[part] for number, part in enumerate(parts, int(passes[0]))]
             return self._stored[np.concatenate(rows)], places
         first = self._order.stream_start + int(places[0])
-        problems = self.group.corpus.source.stream(first, first + len(places))
+        problems = _streamed(self.group.corpus.source, first, first + len(places))
         is_own = self.group.holds(problems) if self.group.holds else slice(None)
         return problems[is_own], places[is_own]
 
@@ -76,3 +81,9 @@ class GroupOrder:
         if self._pass is None or self._pass[0] != number:
             self._pass = number, self._order.epoch(number, len(self._stored or ()))
         return self._pass[1]
+
+
+@lru_cache(maxsize=32)
+def _streamed(source: Source, start: int, stop: int) -> Problems:
+    """A task's groups each pick their rows from the same blocks of its stream."""
+    return source.stream(start, stop)

@@ -74,7 +74,8 @@ class Mixture:
         ends = np.minimum(np.cumsum(self.weights(step)) * count + offset, count).astype(np.int64)
         counts = np.diff(ends, prepend=0)
         self._rows += counts
-        parts = [rows for queue, own in zip(self._queues, counts.tolist(), strict=True) for rows in queue.take(own)]
+        wanted = ((queue, own) for queue, own in zip(self._queues, counts.tolist(), strict=True) if own)
+        parts = [rows for queue, own in wanted for rows in queue.take(own)]
         return Rows.join(parts), np.repeat(np.arange(len(self)), counts)
 
     def update(self, rows: Ints, right: Ints) -> None:
