@@ -1,12 +1,12 @@
 """What a source of problems offers, and the one that holds problems that were given."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Protocol
 
 from numeral_arith.dataset_builder.problems import Problems
 
 
-class Source(Protocol):
+class Source(Hashable, Protocol):
     """Each method gives the same problems every time, and takes time and memory for the rows that are asked for."""
 
     @property
