@@ -35,17 +35,7 @@ _DETAILED_GROUPS = 24
 def report(
     folder: str | PathLike[str], *, output_dir: str | PathLike[str] | None = None, targets: Sequence[float] = TARGETS
 ) -> PageResult:
-    """Report on the finished runs at or below `folder`, into `output_dir` or `folder/report`. Return the page.
-
-    Given a sweep's `STUDY.csv` instead, it takes only the runs in that table, and writes `STUDY-report` beside it.
-    Where runs differ in training size, the page gives the rows that each base needs to reach each of `targets`.
-    A folder of probes gets a page of their scores by training step.
-    The result has each CSV file in `tables` and each figure in `figures`, under the file's name.
-
-    >>> page = report("results/add-long", output_dir="runs/long-sums")
-    >>> page.name, "length-curves" in page.figures, page.tables["runs"]["split"].tolist()
-    ('index.html', True, ['validation', 'validation_nomirror', 'test', 'test_nomirror'])
-    """
+    """The page for finished runs, a sweep's table or probes. `numeral_arith.report` describes the arguments."""
     if not all(0 < score <= 1 for score in targets):
         raise InputError(f"a target is a score above 0 and at most 1, such as 0.9; got {', '.join(map(str, targets))}")
     root = user_path(folder)

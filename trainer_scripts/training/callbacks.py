@@ -68,6 +68,8 @@ class MixtureKeeper(TrainerCallback, ExportableState):
 
     def record(self, written: Written, rows: Rows, groups: Ints) -> None:
         """A row is right if each of its tokens is the likeliest, given the true ones before it."""
+        if not self._mixture.adapts:
+            return
         is_right = (written.logits.argmax(dim=1) == written.targets).cpu().numpy()
         lengths = rows.lengths - rows.prompt_lengths
         np.add.at(self._counts[0], groups, 1)

@@ -202,7 +202,7 @@ class ArithmeticTrainer(Trainer):
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         """This micro-batch's part of the mean loss over every answer token of the step."""
         outputs, own_loss = self._written(model, inputs)
-        if self._keeper and self._settings.mixture.curriculum == "adaptive" and inputs["groups"] is not None:
+        if self._keeper and inputs["groups"] is not None:
             self._keeper.record(outputs, inputs["rows"], inputs["groups"])
         smoothing = self.args.label_smoothing_factor
         mean = functional.cross_entropy(outputs.logits, outputs.targets, label_smoothing=smoothing)
