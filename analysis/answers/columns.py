@@ -42,7 +42,7 @@ _ASKED = {
     *("doc", "problem", "question", "example", "item", "instance", "task", "input", "inputs", "prompt", "request"),
     *("arguments", "source", "original", "dataset", "fewshot", "shots", "examples", *_USUAL["reference"][:-1]),
 }
-_FLAGS = {"a": "--a_column and --b_column", "problem": "--problem_column"}
+_FLAGS = {"a": "--a_column and --b_column", "problem": "--prompt_column"}
 
 
 def find_columns(names: Sequence[str], given: Mapping[str, str], skipped: Collection[str] = ()) -> dict[str, str]:

@@ -92,7 +92,7 @@ class Judge:
     def _other_answers(self, batch: Batch, references: Column) -> tuple[Column, Sequence[int]]:
         """What each reply gives, and which were cut off."""
         if self.read_answer.reversed_by:
-            raise InputError("--reversed reads whole numbers only, and its references are not all whole numbers")
+            raise InputError("--reverse reads whole numbers only, and its references are not all whole numbers")
         truths, replies = [text or "" for text in references], batch.cells["prediction"]
         found = [read_like(*pair, self.read_answer) for pair in zip(truths, replies, strict=True)]
         # A reply without numbers, too, is complete once the model has gone on to another question.
@@ -133,16 +133,14 @@ class Judge:
             if stated := set(operations) - {None, self.operation}:
                 index = next(index for index, own in enumerate(operations) if own in stated)
                 role = "operation" if cells and named[cells[index]] else "problem"
-                raise batch.fault(role, index, f"disagrees with --operation {self.operation}")
+                raise batch.fault(role, index, f"disagrees with --task {self.operation}")
             return [self.operation] * len(operations)
         if needed and None in operations:
             if any(operations):
                 raise batch.fault("operation" if cells else "problem", operations.index(None), "names no operation")
             marks = batch.names.get("marks")
             aside = f" ({marks!r} marks rows as right or wrong, and is no result of the operands)" * bool(marks)
-            raise InputError(
-                f"it has no references{aside} and does not name the operation; add --operation add, sub or mul"
-            )
+            raise InputError(f"it has no references{aside} and does not name the operation; add --task add, sub or mul")
         return operations
 
     def _checked(

@@ -12,7 +12,7 @@ def audit(subject: Subject, corpus: str | PathLike[str] | None = None, embedding
     if embeddings and (subject.is_a_tokenizer or subject.base_url is not None):
         raise InputError("--embeddings needs a model's weights; give a Hub id, a folder or a loaded model")
     if subject.tokenizer is None:
-        raise InputError("a server does not show its tokenizer; name one with --tokenizer")
+        raise InputError("a server does not show its tokenizer; name one with --tokenizer_name")
     from numeral_arith.analysis.pretrained.number_tokens import describe_tokenizer
     from numeral_arith.analysis.pretrained.text_costs import text_costs
 

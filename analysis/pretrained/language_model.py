@@ -116,7 +116,7 @@ class LanguageModel:
             )
 
         if inputs["input_ids"].max() >= self._model.config.get_text_config().vocab_size:
-            raise InputError("the tokenizer has tokens that the model lacks; give the model's own as --tokenizer")
+            raise InputError("the tokenizer has tokens that the model lacks; give the model's own as --tokenizer_name")
 
         def line_has_ended(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
             return torch.tensor(

@@ -36,7 +36,7 @@ def digits_in_vectors(model: Any, ids: dict[int, int]) -> list[dict[str, Any]]:
     """For each place: the share of held-out tokens whose digit is read rightly, and the same with shuffled digits."""
     table = model.get_input_embeddings()
     if max(ids.values()) >= model.config.get_text_config().vocab_size:
-        raise InputError("the tokenizer has tokens that the model lacks; give the model's own as --tokenizer")
+        raise InputError("the tokenizer has tokens that the model lacks; give the model's own as --tokenizer_name")
     with torch.no_grad():
         vectors = table(torch.tensor(list(ids.values()), device=next(table.parameters()).device))
     values, chance = np.array(list(ids)), np.random.default_rng(0)

@@ -94,7 +94,7 @@ class Subject:
             given = at_revision(self.model, self.revision, with_weights=False)
         tokenizer = open_tokenizer(given)
         if not tokenizer("1", add_special_tokens=False)["input_ids"]:
-            raise InputError(f"{self.name} has no tokenizer that can write digits; name one with --tokenizer")
+            raise InputError(f"{self.name} has no tokenizer that can write digits; name one with --tokenizer_name")
         return tokenizer
 
     def check_reads_words(self) -> None:

@@ -11,6 +11,7 @@ import typer
 
 from numeral_arith.allocator import collect_rarely, keep_freed_memory
 from numeral_arith.cli import answers, comparing, probing, saved_runs, sharing, training, verifying
+from numeral_arith.cli.help import ListsRunSettings, SuggestsFlags
 from numeral_arith.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +20,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 120,
+        "token_normalize_func": lambda name: name.replace("-", "_"),
+    },
 )
 _RUN_MODELS = {"demo", "train", "evaluate", "predict", "verify", "dissect", "sweep", "probe", "compare"}
 # Transformers imports these whenever they are installed, for models of other kinds.
@@ -27,22 +32,22 @@ _NOT_FOR_PREDICT = ("scipy", "sklearn")
 _TAKES_RUN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app.command(context_settings=_TAKES_RUN_FLAGS)(training.demo)
-app.command()(sharing.build)
+app.command(cls=SuggestsFlags)(sharing.build)
 app.command(
-    cls=training.ListsRunSettings,
+    cls=ListsRunSettings,
     context_settings=_TAKES_RUN_FLAGS,
     options_metavar="[SETTINGS.yaml] [--SETTING VALUE ...]",
 )(training.train)
-app.command()(saved_runs.evaluate)
-app.command()(saved_runs.predict)
-app.command()(verifying.verify)
-app.command()(saved_runs.report)
-app.command()(saved_runs.dissect)
+app.command(cls=SuggestsFlags)(saved_runs.evaluate)
+app.command(cls=SuggestsFlags)(saved_runs.predict)
+app.command(cls=SuggestsFlags)(verifying.verify)
+app.command(cls=SuggestsFlags)(saved_runs.report)
+app.command(cls=SuggestsFlags)(saved_runs.dissect)
 app.command(context_settings=_TAKES_RUN_FLAGS)(training.sweep)
 app.command(context_settings=_TAKES_RUN_FLAGS)(comparing.compare)
-app.command()(answers.score)
-app.command()(probing.probe)
-app.command()(sharing.publish)
+app.command(cls=SuggestsFlags)(answers.score)
+app.command(cls=SuggestsFlags)(probing.probe)
+app.command(cls=SuggestsFlags)(sharing.publish)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import numeral_arith
-from numeral_arith.cli.options import Device, option
+from numeral_arith.cli.options import Device, Json, TestFile, option
 from numeral_arith.cli.printing import print_table
 from numeral_arith.cli.score_tables import print_details
 from numeral_arith.errors import InputError
@@ -21,7 +21,7 @@ def probe(
     model: Annotated[
         str | None, Argument(help="A Hub id, a folder, a served model's name, a tokenizer's file or a digit rule.")
     ] = None,
-    tokenizer: Annotated[str | None, Option(help="Default: the model's own.")] = None,
+    tokenizer_name: Annotated[str | None, option("tokenizer_name", "Default: the model's own.")] = None,
     adapter: Annotated[str | None, Option(help="A PEFT adapter to put on the model: a folder or a Hub id.")] = None,
     revision: Annotated[str | None, Option(help="A Hub model's branch, tag or commit, such as step1000.")] = None,
     step: Annotated[int | None, Option(help="Its training step, for `report`. Default: the one in its name.")] = None,
@@ -32,7 +32,7 @@ def probe(
     extra_body: Annotated[
         str | None, option("extra_body", "A JSON object of further fields for each request. null leaves one out.")
     ] = None,
-    operation: Annotated[str, Option(help="add, sub or mul.")] = "mul",
+    task: Annotated[str, Option(help="add, sub or mul.")] = "mul",
     longest: Annotated[int, Option(help="Operands have from one digit to this many.")] = 5,
     samples: Annotated[int, Option(help="Problems for each pair of operand lengths.")] = 10,
     shots: Annotated[int, Option(help="Worked examples before each question.")] = 0,
@@ -47,7 +47,7 @@ def probe(
     ] = 48,
     batch_size: Annotated[int, option("batch_size", "Questions at a time.")] = 16,
     device: Device = None,
-    test_file: Annotated[Path | None, option("test_file", "Ask your own problems instead.")] = None,
+    test_file: TestFile = None,
     tokenizer_only: Annotated[
         bool, option("tokenizer_only", "Show how numbers are split, and load no weights.")
     ] = False,
@@ -59,19 +59,19 @@ def probe(
         Path | None, Option(help="Only write the questions, to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx file.")
     ] = None,
     output_dir: Annotated[Path | None, option("output_dir", "Default: a folder below runs/probe.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Test a language model, here or behind a server, and its tokenizer."""
     found = numeral_arith.probe(
         model,
-        tokenizer,
+        tokenizer_name,
         adapter=adapter,
         revision=revision,
         step=step,
         base_url=base_url,
         concurrency=concurrency,
         extra_body=_json_object(extra_body) if extra_body else None,
-        operation=operation,
+        task=task,
         longest=longest,
         samples=samples,
         shots=shots,
@@ -93,7 +93,7 @@ def probe(
         print(json.dumps(found, indent=1))
     elif export:
         print(f"Wrote {found['exported']:,} questions. Fill in each `prediction`, and then run:")
-        print(f"numeral-arith score {shlex.quote(str(export))} --group-by scenario")
+        print(f"numeral-arith score {shlex.quote(str(export))} --group_by scenario")
         print("For replies that come back in a file of their own, score that, with this one as --problems.")
     else:
         if found["tokenizer"]:

@@ -9,10 +9,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import numeral_arith
-from numeral_arith.cli.options import Device, Model, option
+from numeral_arith.cli.options import Device, Json, LearntTask, Model, TestFile, TrustCode, option
 from numeral_arith.cli.printing import print_scores
-
-TrustCode = Annotated[bool, option("trust_code", "Import the task, model class or position scheme that the run names.")]
 
 
 def evaluate(
@@ -20,7 +18,7 @@ def evaluate(
     split: Annotated[str, Option(help="train, validation, test or extrapolation.")] = "test",
     dataset_config: Annotated[str | None, option("dataset_config", "Default: the one that the model learnt.")] = None,
     max_eval_samples: Annotated[int | None, option("max_eval_samples", "Score only the first rows.")] = None,
-    test_file: Annotated[Path | None, option("test_file", "Score your own problems instead.")] = None,
+    test_file: TestFile = None,
     prompt_column: Annotated[
         list[str] | None,
         option("prompt_column", "That file's columns that make up a prompt; repeatable. Default: the run's."),
@@ -30,10 +28,11 @@ def evaluate(
         bool, option("keep_wrong_answers", "Score against its answers even where the task gives others.")
     ] = False,
     digits: Annotated[
-        str | None, Option(help="Score 100 problems of each operand length, such as 6-40, and store that for `report`.")
+        str | None,
+        Option(help="Score 100 problems of each operand length, such as 6-40, and store that for `report`."),
     ] = None,
-    task: Annotated[str | None, Option(help="Your FILE.py:NAME, if new problems need the function.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print every figure, also by length cell, as JSON.")] = False,
+    task: LearntTask = None,
+    as_json: Json = False,
     device: Device = None,
     trust_code: TrustCode = False,
 ) -> None:
@@ -95,7 +94,7 @@ def report(
     A broken run or a checkpoint is scored first, and its page goes in runs/steps. A folder of probes gets a page of
     their scores by training step.
     """
-    targets = {"targets": target} if target else {}
+    targets = {"target": target} if target else {}
     print(numeral_arith.report(folder, output_dir=output_dir, trust_code=trust_code, **targets))
 
 
@@ -109,7 +108,7 @@ def dissect(
         tuple[str, str] | None,
         Option(metavar="SOURCE TARGET", help="Patch activations from one problem into another. Default: two alike."),
     ] = None,
-    task: Annotated[str | None, Option(help="Your own task, as FILE.py:NAME, for rows that were not stored.")] = None,
+    task: LearntTask = None,
     device: Device = None,
     trust_code: TrustCode = False,
 ) -> None:

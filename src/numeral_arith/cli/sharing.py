@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import numeral_arith
-from numeral_arith.cli.options import OwnTask, option
+from numeral_arith.cli.options import DatasetSeed, OwnTask, option
 
 
 def build(
@@ -32,15 +32,15 @@ def publish(
     name: Annotated[
         str | None, Option(help="The repo of a run, or the prefix of several. Default: the folder's.")
     ] = None,
-    config: Annotated[
-        list[str] | None, Option(help="A config of the dataset; repeatable. Default: the paper's 42.")
+    dataset_config: Annotated[
+        list[str] | None, option("dataset_config", "A config of the dataset; repeatable. Default: the paper's 42.")
     ] = None,
-    seed: Annotated[int, Option(help="Picks the dataset's problems.")] = 0,
+    seed: DatasetSeed = 0,
     task: OwnTask = None,
     public: Annotated[bool, Option("--public", help="Make the repos public. They are private otherwise.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Send even to a repo that holds something else.")] = False,
     dry_run: Annotated[bool, option("dry_run", "Write what would be sent, and send nothing.")] = False,
-    output_dir: Annotated[Path, option("output_dir", "Where --dry-run writes.")] = Path("runs/publish"),
+    output_dir: Annotated[Path, option("output_dir", "Where --dry_run writes.")] = Path("runs/publish"),
 ) -> None:
     """Send data, tokenizers, metrics or runs to the Hub.
 
@@ -49,7 +49,13 @@ def publish(
     options: dict[str, Any] = {"public": public, "overwrite": overwrite, "dry_run": dry_run, "output_dir": output_dir}
     print(
         *numeral_arith.publish(
-            targets, namespace=namespace, name=name, configs=config or (), seed=seed, task=task, **options
+            targets,
+            namespace=namespace,
+            name=name,
+            dataset_config=dataset_config or (),
+            seed=seed,
+            task=task,
+            **options,
         ),
         sep="\n",
     )

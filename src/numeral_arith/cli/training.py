@@ -7,22 +7,11 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 import numeral_arith
 from numeral_arith.cli.options import Executor, Jobs, Submitit, option, pairs, run_flags
 from numeral_arith.cli.printing import FORMATS, print_scores, print_table
 from numeral_arith.errors import InputError
-
-
-class ListsRunSettings(TyperCommand):
-    def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from numeral_arith.trainer_scripts.settings.groups import HELP
-        from numeral_arith.trainer_scripts.settings.names import recipe_names
-
-        with formatter.section("Settings, besides every flag of transformers.TrainingArguments"):
-            recipes = ("--recipe", f"Start from named settings: {', '.join(recipe_names())}.")
-            formatter.write_dl([recipes, *((f"--{name}", text) for name, text in HELP.items())])
 
 
 def demo(

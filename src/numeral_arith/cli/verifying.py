@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 import numeral_arith
-from numeral_arith.cli.options import Device, Model, option
+from numeral_arith.cli.options import Device, Json, LearntTask, Model, TrustCode, option
 from numeral_arith.cli.printing import elided, print_table
-from numeral_arith.cli.saved_runs import TrustCode
 
 _SHOWN_CAUSES = 20
 
@@ -29,8 +28,8 @@ def verify(
     output_file: Annotated[
         Path | None, option("output_file", "Also write the counterexamples there, as .jsonl, .csv or .parquet.")
     ] = None,
-    task: Annotated[str | None, Option(help="Your FILE.py:NAME, if the run learnt a task of yours.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the verdict and every counterexample as JSON.")] = False,
+    task: LearntTask = None,
+    as_json: Json = False,
     device: Device = None,
     trust_code: TrustCode = False,
 ) -> None:
