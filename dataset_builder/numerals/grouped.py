@@ -71,6 +71,7 @@ class NumeralFormat(Numerals):
     @cached_property
     def vocabulary(self) -> tuple[str, ...]:
         """Every token's text, by id. A whole group's id is its value; the short groups of `left` come after those."""
+        # Without ids for short groups, 1234 and 123004 would collide from the left, and so would 3.5 and 3.05.
         sizes = range(self.token_digits, 0, -1) if self.left else [self.token_digits]
         numbers = [str(value).zfill(size) for size in sizes for value in range(self.radix or 10**size)]
         separators = (END_OF_STEP, WITHIN_STEP) if self.scratchpad else ()
