@@ -4,11 +4,19 @@ from collections.abc import Iterator
 
 import psutil
 
-from benchmarks.harness import Row, Side, isolated, rates
+import numeral_arith
+from benchmarks.harness import WORK, Row, Side, isolated, rates
 from numeral_arith.trainer_scripts.inference.evaluation import problems_of_length
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 
-MODEL, ROWS = "results/add-long", 16
+MODEL, ROWS = WORK / "window", 16
+# The shipped add-long has `local` positions, which see fewer keys.
+SETTINGS = {"recipe": "add-long", "positions": "window", "max_steps": 3000, "seed": 0, "max_eval_samples": 100}
+
+
+def prepare() -> Side:
+    results = numeral_arith.train(**SETTINGS, output_dir=MODEL)
+    return Side([results["train"]["rows"] / results["train"]["seconds"]])
 
 
 def decode(digits: int, repeats: int) -> Side:
@@ -23,7 +31,8 @@ def decode(digits: int, repeats: int) -> Side:
 
 
 def run(repeats: int) -> Iterator[Row]:
+    isolated(prepare)
     short, long = (isolated(decode, digits, repeats) for digits in (200, 2000))
     for side in (short, long):
         side.note += f"; {side.peak_mb - side.output:.0f} MB for decoding"
-    yield Row("Decode 2,000-digit sums with a window", "digits/s", long, "200-digit sums", short)
+    yield Row("Decode 2,000-digit sums with `--positions window`", "digits/s", long, "200-digit sums", short)

@@ -13,6 +13,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks import decoding as trained
+from benchmarks import long_sums as adder
 from benchmarks.harness import WORK, Row, Side, in_turns, isolated, rates
 from numeral_arith.allocator import keep_freed_memory
 from numeral_arith.trainer_scripts.fast import decoding, forward, packed_pass
@@ -63,7 +64,7 @@ def evaluation(name: str, rows: int) -> tuple[Work, int]:
 
 def long_sums() -> tuple[Work, int]:
     """Step by step, as where the answers are not known."""
-    saved = SavedModel.open("results/add-long", device="cpu")
+    saved = SavedModel.open(adder.MODEL, device="cpu")
     rows = saved.corpus.encode(problems_of_length(saved.corpus, 100, 16))
     return partial(saved.decode.stepwise_rate, rows), 2 * len(rows)
 
@@ -123,7 +124,7 @@ WITHOUT_TREE: Shortcuts = {
     ),
     "Packs that share prefixes": (*RIGHT, patch.object(decoding, "LONGEST_PACKED", 0)),
     "A window's steps": (
-        "Add 100 digits, step by step",
+        "Add 100 digits with `--positions window`, step by step",
         long_sums,
         patch.object(decoding, "_LONGEST_CHECKED_WITH_WINDOW", 10**9),
     ),
@@ -147,6 +148,7 @@ def _timer(make: Callable[[], tuple[Work, int]], patches: Sequence[Any]) -> Call
 def run(repeats: int) -> Iterator[Row]:
     for name in trained.MODELS:
         isolated(trained.prepare, name)
+    isolated(adder.prepare)
     keep_freed_memory()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
