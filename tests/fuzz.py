@@ -17,8 +17,8 @@ import atheris
 import numeral_arith
 
 with atheris.instrument_imports(include=["numeral_arith.analysis.answers", "numeral_arith.tables"]):
-    from numeral_arith.analysis.answers.answer_text import AnswerReader, read_reference
     from numeral_arith.analysis.answers.scoring import score
+    from numeral_arith.replies.answer_text import AnswerReader, read_reference
 
 from tests.analysis.answers.test_score import FILES
 

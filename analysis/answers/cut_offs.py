@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from numeral_arith.analysis.answers.reply_text import goes_past_its_turn
+from numeral_arith.replies.reply_text import goes_past_its_turn
 from numeral_arith.tables.blocks import Block
 from numeral_arith.tables.names import key
 

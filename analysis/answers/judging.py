@@ -10,17 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from numeral_arith.analysis.answers.answer_files import Batch
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader
 from numeral_arith.analysis.answers.notes import Notes
 from numeral_arith.analysis.answers.other_answers import kind_of, read_like
 from numeral_arith.analysis.answers.references import ROUNDED, References
-from numeral_arith.analysis.answers.reply_text import first_turn
 from numeral_arith.dataset_builder.digits import MAX_DIGITS
 from numeral_arith.dataset_builder.tasks.catalog import OPERATIONS
 from numeral_arith.dataset_builder.tasks.wording import operation_spelt, read_problem
 from numeral_arith.errors import InputError
 from numeral_arith.metrics.per_row import decimals
 from numeral_arith.metrics.summary import score_rows
+from numeral_arith.replies.answer_text import AMBIGUOUS, AnswerReader
+from numeral_arith.replies.reply_text import first_turn
 from numeral_arith.tables.names import key, leaf
 from numeral_arith.tables.numbers import SCIENTIFIC, is_plain, read_stated
 

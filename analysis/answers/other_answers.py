@@ -8,9 +8,9 @@ import re
 from decimal import Decimal
 from typing import Literal
 
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, marked_text, number_in, picked
-from numeral_arith.analysis.answers.reply_text import first_turn, without_tokens
 from numeral_arith.metrics.per_row import tidy, value_in
+from numeral_arith.replies.answer_text import AMBIGUOUS, AnswerReader, marked_text, number_in, picked
+from numeral_arith.replies.reply_text import first_turn, without_tokens
 from numeral_arith.tables.numbers import MINUS, decimal
 
 Kind = Literal["number", "truth", "list", "text"]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from numeral_arith.analysis.answers.answer_files import Batch
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, marked_text, read_reference
 from numeral_arith.analysis.answers.notes import Notes
 from numeral_arith.analysis.answers.other_answers import any_value, kind_of, plain
 from numeral_arith.dataset_builder.tasks.wording import read_problem
 from numeral_arith.errors import InputError
+from numeral_arith.replies.answer_text import AMBIGUOUS, marked_text, read_reference
 from numeral_arith.tables.numbers import CURRENCY, NUMBER, SCIENTIFIC, is_plain
 
 ROUNDED = "has been rounded, as spreadsheets and floats do; keep that column as text from the start"

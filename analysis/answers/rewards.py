@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from numeral_arith.analysis.answers.answer_text import AnswerReader
 from numeral_arith.analysis.answers.other_answers import kind_of, plain, read_like
-from numeral_arith.analysis.answers.reply_text import without_tokens
 from numeral_arith.errors import InputError
+from numeral_arith.replies.answer_text import AnswerReader
+from numeral_arith.replies.reply_text import without_tokens
 from numeral_arith.tables.numbers import MINUS, NUMBER, read_stated
 
 _MARK = re.compile(r"(?i)\\(?:boxed|fbox)|<(?:final_)?answer>|####(?= *+\W?\d)|\banswer[*_ ]*+(?:is\b|[:=])")

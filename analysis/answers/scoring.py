@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm.auto import tqdm
 
-from numeral_arith.analysis.answers.answer_files import AnswerTable, Batch
-from numeral_arith.analysis.answers.answer_text import AnswerReader
+from numeral_arith.analysis.answers.answer_files import AnswerTable, Batch, answers_in
 from numeral_arith.analysis.answers.columns import TRUTHS_TOO
 from numeral_arith.analysis.answers.examples import Examples, shown
 from numeral_arith.analysis.answers.judging import Judge
@@ -30,6 +29,7 @@ from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.tasks.wording import operation_named
 from numeral_arith.errors import InputError
 from numeral_arith.files import user_path
+from numeral_arith.replies.answer_text import AnswerReader
 from numeral_arith.tables.names import leaf
 from numeral_arith.tables.reading import Source, source_name
 
@@ -65,7 +65,7 @@ def score(
     sheet: str | None = None,
     output_dir: str | PathLike[str] | None = None,
 ) -> DictResult:
-    """Score a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or .eval file of answers, a DataFrame or a `Dataset`.
+    """Score a CSV, TSV, JSON, JSON Lines, Parquet, xlsx or .eval file, a folder of `probe`, a DataFrame or a `Dataset`.
 
     Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
     `intervals`, `cells`, `breaking_length`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`.
@@ -102,7 +102,7 @@ def score(
     def scored(source: Source, keep: Keep | None = None) -> dict[str, Any]:
         notes = Notes()
         judge = Judge(operation, reader, References(any_answer, notes), notes, bool(reference_column))
-        answers = AnswerTable(source, given, sheet, Where(conditions), problems, any_answer)
+        answers = AnswerTable(answers_in(source), given, sheet, Where(conditions), problems, any_answer)
         try:
             return _score(answers, judge, trained, keep)
         except InputError as error:

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from transformers import BatchEncoding, GenerationConfig, PreTrainedTokenizerBase
 
-from numeral_arith.analysis.answers.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
 from numeral_arith.analysis.pretrained.answerer import Keep, Question, Reply
 from numeral_arith.analysis.pretrained.prompts import digest
 from numeral_arith.errors import InputError
+from numeral_arith.replies.reply_text import CLOSES_THOUGHT, OPENS_THOUGHT, ends_in_a_thought
 
 # The names under which chat templates take a request for no thinking.
 _NO_THINKING = {"enable_thinking": False, "thinking": False}

@@ -9,9 +9,9 @@ import pytest
 
 import numeral_arith
 from numeral_arith import InputError
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader
 from numeral_arith.analysis.answers.other_answers import read_like
 from numeral_arith.metrics.summary import score_rows, summarize
+from numeral_arith.replies.answer_text import AMBIGUOUS, AnswerReader
 from numeral_arith.tables import blocks
 
 REPLIES = {

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from numeral_arith.analysis.answers.reply_text import own_turn, without_tokens
+from numeral_arith.replies.reply_text import own_turn, without_tokens
 from numeral_arith.tables.numbers import CURRENCY, MINUS, NUMBER, decimal, read_stated, spelt_out, value_of
 
 AMBIGUOUS: Final = "?"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from numeral_arith.analysis.answers.answer_text import AMBIGUOUS, AnswerReader, read_reference
 from numeral_arith.dataset_builder.tasks.wording import read_problem
+from numeral_arith.replies.answer_text import AMBIGUOUS, AnswerReader, read_reference
 from numeral_arith.tables.numbers import read_stated
 
 INTEGERS = st.integers(-(10**40), 10**40)

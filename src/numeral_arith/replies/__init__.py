@@ -1,0 +1,1 @@
+"""Reading the answer out of what a language model wrote."""
