@@ -1,7 +1,7 @@
 """The corpus that some settings describe. This is the one place that chooses a source and a format."""
 
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from numeral_arith.dataset_builder.corpus import Corpus
@@ -34,8 +34,10 @@ def corpus_for(name: str, seed: int = 0, task: TaskName | None = None) -> Corpus
     return corpus_of(described(name, dataset_seed=seed, **own))
 
 
-def corpus_of(data: DataSettings, wants_validation: bool = False, keeps_vocabulary: bool = False) -> Corpus:
-    """This runs the user's code, if the task is theirs."""
+def corpus_of(
+    data: DataSettings, wants_validation: bool = False, keeps_vocabulary: bool = False, prose: Sequence[str] = ()
+) -> Corpus:
+    """Its format can also write `prose`. This runs the user's code, if the task is theirs."""
     task = data.load_task()
     if data.content_hashes and (changed := data.changed_files(task)):
         raise InputError(f"{changed[0]} has changed since this command started; start it again")
@@ -45,7 +47,10 @@ def corpus_of(data: DataSettings, wants_validation: bool = False, keeps_vocabula
         corpus = corpus_of_files(data, task, wants_validation)
     _check(corpus)
     if data.tokenizer_name:
-        return with_tokenizer(corpus, data.tokenizer_name, keeps_vocabulary)
+        return with_tokenizer(corpus, data.tokenizer_name, keeps_vocabulary, prose)
+    if prose:
+        symbols = symbols_in([*corpus.numerals.symbols, *prose])
+        corpus = replace(corpus, numerals=replace(data.numerals, symbols=symbols, is_text=corpus.numerals.is_text))
     return with_digit_rule(corpus, data.digit_rule) if data.digit_rule else corpus
 
 

@@ -1,7 +1,7 @@
 """A task, a source of its problems, and the format that writes them. `assembling.py` chooses those three."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from numeral_arith.dataset_builder.config_names import FILE
@@ -82,7 +82,7 @@ class Corpus:
         """A split, or its first `limit` rows."""
         self.check_split(split)
         if split != "train":
-            return self.task.solved(self.source.held_out(split, limit))
+            return replace(self.task.solved(self.source.held_out(split, limit)), split=split)
         if self.train_rows:
             return self.task.solved(self.source.train(min(self.train_rows, limit or self.train_rows)))
         if limit is None:

@@ -45,10 +45,8 @@ class DataSettings:
         False, "Never train on (b, a) for a held-out (a, b). Default: where order is no matter and no config is named."
     )
     train_file: str | None = setting(None, "Your problems: a table with answers, chats, or lines like 12+23=35.")
-    validation_file: str | None = setting(None, "The same, for the validation split.")
-    test_file: str | None = setting(
-        None, "The same, for the test split. Default with --train_file: a tenth of its rows."
-    )
+    validation_file: str | None = setting(None, "Your validation problems, in any form of --train_file.")
+    test_file: str | None = setting(None, "Your test problems. Default with --train_file: a tenth of its rows.")
     mix_file: list[str] | None = setting(
         None, "A file whose rows all train, as a group beside the run's own problems; repeatable."
     )
@@ -69,6 +67,9 @@ class DataSettings:
     )
     tokenizer_name: str | None = setting(
         None, "Split rows as this Hub id, folder or tokenizer file does. A fine-tuned model's own keeps every token."
+    )
+    worded: bool = setting(
+        False, "Ask problems in many wordings, with some held out. Default for a model that keeps its tokenizer."
     )
     # By setting, the hash of the files that it names, and `task_answers`. A change to any is a changed run.
     content_hashes: dict[str, str] | None = None

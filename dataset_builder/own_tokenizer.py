@@ -10,8 +10,9 @@ from tokenizers import Tokenizer, decoders
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.digit_rules import rule_tokenizer
 from numeral_arith.dataset_builder.numerals.numerals import EOS, PAD, UNKNOWN
-from numeral_arith.dataset_builder.numerals.pruning import form_of, possible_tokens, pruned
+from numeral_arith.dataset_builder.numerals.pruning import form_of, possible_tokens, pruned, tokens_for_prose
 from numeral_arith.dataset_builder.numerals.real_tokenizer import OUR_SPECIAL, TokenizerNumerals
+from numeral_arith.dataset_builder.numerals.worded import worded
 from numeral_arith.dataset_builder.tasks.task import SPACE
 from numeral_arith.errors import InputError, shortened
 
@@ -26,8 +27,8 @@ def with_digit_rule(corpus: Corpus, rule: str) -> Corpus:
     return _tried(corpus, TokenizerNumerals(tokenizer, f"the digit rule '{shortened(rule)}'", OUR_SPECIAL))
 
 
-def with_tokenizer(corpus: Corpus, name: str, whole: bool = False) -> Corpus:
-    """Unless the vocabulary is to stay `whole`, it keeps only the tokens that can occur."""
+def with_tokenizer(corpus: Corpus, name: str, whole: bool = False, prose: Sequence[str] = ()) -> Corpus:
+    """Unless the vocabulary is to stay `whole`, it keeps only the tokens that can occur, there or in `prose`."""
     from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 
     opened, shown = open_fast_tokenizer(name), f"the tokenizer {name}"
@@ -37,13 +38,15 @@ def with_tokenizer(corpus: Corpus, name: str, whole: bool = False) -> Corpus:
     possible = possible_tokens(tokenizer, examples) - {unknown}
     writes_equals = any(re.search("=." if corpus.numerals.is_text else "=[-0-9]", token) for token in possible)
     if not whole:
-        return _tried(corpus, TokenizerNumerals(pruned(tokenizer, possible), shown, OUR_SPECIAL, writes_equals))
+        kept = pruned(tokenizer, possible | tokens_for_prose(tokenizer, prose) - {unknown})
+        return _tried(corpus, TokenizerNumerals(kept, shown, OUR_SPECIAL, writes_equals))
     if opened.eos_token is None:
         raise InputError(f"{shown} has no EOS token with which to end an answer")
-    special = {EOS: opened.eos_token, PAD: opened.pad_token or opened.eos_token} | (
-        {UNKNOWN: unknown} if unknown else {}
-    )
-    return _tried(corpus, TokenizerNumerals(tokenizer, shown, special, writes_equals, is_whole=True))
+    special = {EOS: opened.eos_token, PAD: opened.pad_token or opened.eos_token}
+    numerals = TokenizerNumerals(tokenizer, shown, special | ({UNKNOWN: unknown} if unknown else {}), is_whole=True)
+    if corpus.config.worded:
+        return replace(corpus, numerals=worded(replace(numerals, is_text=corpus.numerals.is_text), opened))
+    return _tried(corpus, replace(numerals, writes_equals=writes_equals))
 
 
 def _steady(original: Tokenizer) -> tuple[Tokenizer, str | None]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ class Problems:
     answers: Texts | None = None
     prompts: Texts | None = None
     groups: Texts | None = None
+    # A format with wordings keeps some of them for each held-out split.
+    split: str = "train"
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]], count: int) -> "Problems":
@@ -57,14 +59,14 @@ class Problems:
         operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
         columns = zip(*((part.answers, part.prompts, part.groups) for part in parts), strict=True)
         texts = (None if any(own is None for own in column) else np.concatenate(column) for column in columns)
-        return cls(operands, *texts)
+        return replace(cls(operands, *texts), split=parts[0].split)
 
     def __len__(self) -> int:
         return len(self.operands[0] if self.prompts is None else self.prompts)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Problems":
         texts = (None if own is None else own[rows] for own in (self.answers, self.prompts, self.groups))
-        return Problems(tuple(column[rows] for column in self.operands), *texts)
+        return replace(Problems(tuple(column[rows] for column in self.operands), *texts), split=self.split)
 
     @property
     def a(self) -> Ints:

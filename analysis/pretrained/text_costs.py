@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +10,13 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from numeral_arith.errors import InputError
-from numeral_arith.files import open_text
-from numeral_arith.tables.names import key, listed, named_like
-from numeral_arith.tables.reading import read_blocks
+from numeral_arith.tables.texts import read_documents, texts_in
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 # Digits a token. The side that groups start from does not change their number.
 GROUP_SIZES = (1, 2, 3)
-_TABLES = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv", ".xlsx")
-_TEXT_COLUMNS = ("text", "content")
-_CHARACTERS_AT_ONCE = 100_000
 
 _MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t?ember|t|ober)?\b\.?"
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"[12]\d{3}"
@@ -51,7 +46,7 @@ def text_costs(tokenizer: "PreTrainedTokenizerBase", path: Path, is_rule: bool) 
     has_more = has_digit & [not re.fullmatch("(?:##)?[0-9]+|<0x3[0-9]>", name or "") for name in names]
     kinds, totals = [Counter[str]() for _ in _KINDS], Counter[str]()
     with tqdm(desc="Reading", unit="B", unit_scale=True, leave=False, disable=None, delay=1) as bar:
-        for text in _texts(path):
+        for text in chain.from_iterable(map(texts_in, read_documents(path))):
             encoded = tokenizer(text, add_special_tokens=False, verbose=False).encodings[0]
             ids, size = np.array(encoded.ids, np.int64), len(text.encode())
             totals.update(bytes=size, tokens=len(ids), shared=int(has_more[ids].sum()))
@@ -86,34 +81,3 @@ def _count(tally: Counter[str], number: str, tokens: int) -> None:
     runs = list(map(len, _DIGITS.findall(number)))
     tally.update(numbers=1, digits=sum(runs), tokens=tokens)
     tally.update({f"groups_of_{size}": sum(-(-run // size) for run in runs) for size in GROUP_SIZES})
-
-
-def _texts(path: Path) -> Iterator[str]:
-    """Each row of a table, or a plain text in pieces that end with a line."""
-    try:
-        for text in _cells(path) if path.suffix.lower() in _TABLES else _pieces(path):
-            # JSON can hold half a character, which no tokenizer takes.
-            yield text.encode(errors="replace").decode()
-    except InputError as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _cells(path: Path) -> Iterator[str]:
-    for block in read_blocks(path, lambda names: not set(_TEXT_COLUMNS).isdisjoint(map(key, names))):
-        if (column := next(named_like(_TEXT_COLUMNS, block.names), None)) is None:
-            raise InputError(f"it has no column `text`. {listed(block.names)}")
-        for cell in block.column(column):
-            yield from filter(None, cell if isinstance(cell, list) else [cell])
-
-
-def _pieces(path: Path) -> Iterator[str]:
-    try:
-        with path.open("rb") as file, open_text(file) as text:
-            while piece := "".join(text.readlines(_CHARACTERS_AT_ONCE)):
-                if "\0" in piece:
-                    raise InputError("it is not plain text; unpack it, or save it as UTF-8")
-                yield piece
-    except UnicodeError:
-        raise InputError("its encoding changes partway through; save it as UTF-8") from None

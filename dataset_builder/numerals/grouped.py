@@ -5,7 +5,7 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,7 @@ from numeral_arith.errors import InputError, shortened
 BASES = (10, 100, 1000)
 _DIGITS = re.compile("[0-9]+")
 _PIECES = re.compile("[0-9]+|[^0-9]")
+_PIECES_WITHOUT_LEADING_ZEROS = re.compile("[1-9][0-9]*|[^1-9]")
 _LEADING_ZERO = re.compile("(?<![0-9])0[0-9]")
 # Ids are int16.
 _MAX_SYMBOLS = 30_000
@@ -123,6 +124,11 @@ class NumeralFormat(Numerals):
             [self._ids_of(prompt, self.reverse_operands) for prompt in prompts],
             [[*self._ids_of(self._padded_answer(text, answer_width), self.reverse), eos] for text in answers],
         )
+
+    def encode_prose(self, texts: Sequence[str]) -> list[list[int]]:
+        """A number's leading zeros are a token each, or 007 could not be told from 7."""
+        pieces = _PIECES if self.left else _PIECES_WITHOUT_LEADING_ZEROS
+        return [[id_ for piece in pieces.findall(text) for id_ in self._ids_of(piece, False)] for text in texts]
 
     def padded(self, digits: str, width: int) -> str:
         """To `width` digits, and then to whole tokens."""
@@ -270,7 +276,7 @@ def symbols_in(texts: Iterable[str]) -> tuple[str, ...]:
     """The characters that a format needs beyond digits and SYMBOLS."""
     found = set("".join(texts)) - set("0123456789") - set(SYMBOLS)
     if len(found) > _MAX_SYMBOLS:
-        raise InputError(f"the problems hold over {_MAX_SYMBOLS:,} different characters, which is the limit")
+        raise InputError(f"the text holds over {_MAX_SYMBOLS:,} different characters, which is the limit")
     return tuple(sorted(found))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,8 @@ class Numerals(ABC):
     symbols: tuple[str, ...]
     # Whether the vocabulary is a pretrained model's whole one, and not only the tokens that can occur.
     is_whole: bool = False
+    # Whether problems are asked in words, and answered in free text.
+    is_worded: bool = False
     # Whether the operands' tokens are written in reverse order.
     reverse_operands: bool = False
     # Whether every operand is zero-padded to the length of the problem's longest.
@@ -72,6 +74,17 @@ class Numerals(ABC):
         width = self._width(task.on_paper.answer_width(*self.widths)) if task.on_paper and self.widths else 0
         outputs = list(map(self.rewritten, self._outputs(problems, task)))
         return self.encode_texts(self.prompts(problems, task), outputs, width)
+
+    @abstractmethod
+    def encode_prose(self, texts: Sequence[str]) -> list[list[int]]:
+        """Ordinary text, whose numbers are never reversed or padded."""
+
+    @property
+    def start_of_prose(self) -> list[int]:
+        return [self.id_of(EOS)]
+
+    def rows_of(self, prompts: Sequence[Sequence[int]], answers: Sequence[Sequence[int]]) -> Rows:
+        return Rows.of(prompts, answers, np.int16 if len(self.vocabulary) < 2**15 else np.int32)
 
     def rewritten(self, text: str) -> str:
         """With its numbers in this format's digits. One that would not come back as it is written is refused."""

@@ -42,6 +42,15 @@ def possible_tokens(tokenizer: Tokenizer, examples: Sequence[str]) -> set[str]:
     return possible | {token for token in added if form_of(token) in whole_forms} | seen
 
 
+def tokens_for_prose(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
+    """Those that the texts take, and any part of one, from which BPE may have merged it."""
+    ids = {id_ for row in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False) for id_ in row.ids}
+    used = set(filter(None, map(tokenizer.id_to_token, ids)))
+    parts = {token[start:stop] for token in used for stop in range(len(token) + 1) for start in range(stop)}
+    prefix = getattr(tokenizer.model, "continuing_subword_prefix", "") or ""
+    return {token for token in tokenizer.get_vocab() if token.removeprefix(prefix) in parts} | used
+
+
 def pruned(tokenizer: Tokenizer, kept: set[str]) -> Tokenizer:
     """With only these tokens and our special ones, in an order that does not depend on their old ids."""
     content = json.loads(tokenizer.to_str())

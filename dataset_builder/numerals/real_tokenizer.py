@@ -71,11 +71,19 @@ class TokenizerNumerals(Numerals):
         for text, head, row in zip(texts, heads, rows, strict=True):
             if row[: len(head)] != head:
                 raise InputError(f"in {shortened(text)!r}, how {self.name} splits the prompt depends on the answer")
-        eos, kind = self.id_of(EOS), np.int16 if len(self.vocabulary) < 2**14 else np.int32
-        return Rows.of(heads, [[*row[len(head) :], eos] for head, row in zip(heads, rows, strict=True)], kind)
+        eos = self.id_of(EOS)
+        return self.rows_of(heads, [[*row[len(head) :], eos] for head, row in zip(heads, rows, strict=True)])
 
-    def _ids(self, texts: list[str]) -> list[list[int]]:
-        rows = [row.ids for row in self.tokenizer.encode_batch_fast(texts)]
+    def encode_prose(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._ids(list(texts), False)
+
+    @property
+    def start_of_prose(self) -> list[int]:
+        """Many pretrained models have no first token, and most have seen a passage start on a new line."""
+        return (self.is_whole and self.tokenizer.encode("\n").ids) or super().start_of_prose
+
+    def _ids(self, texts: list[str], with_special: bool = True) -> list[list[int]]:
+        rows = [row.ids for row in self.tokenizer.encode_batch_fast(texts, add_special_tokens=with_special)]
         unknown = self.id_of(UNKNOWN) if UNKNOWN in self.special else None
         for text, row in zip(texts, rows, strict=True):
             if unknown in row:
@@ -130,4 +138,5 @@ class TokenizerNumerals(Numerals):
             widths,
             symbols,
             is_text=stored.get("is_text", False),
+            **{name: stored[name] for name in ("opening", "closing", "is_chat") if name in stored},
         )

@@ -54,6 +54,11 @@ class Rows:
         return Rows(self.ids[rows], self.prompt_lengths[rows], self.lengths[rows])
 
     @property
+    def eos(self) -> int:
+        """The token with which every problem's row ends."""
+        return int(self.ids[0, self.lengths[0] - 1])
+
+    @property
     def is_prompt(self) -> NDArray[np.bool_]:
         return np.arange(self.ids.shape[1]) < self.prompt_lengths[:, None]
 

@@ -88,7 +88,8 @@ class Task:
         return pa.array(self.solved(problems).answers, pa.string())
 
     def written(self, problems: Problems) -> Problems:
-        return Problems.written(self.prompts(problems), self.answers(problems).to_pylist())
+        written = Problems.written(self.prompts(problems), self.answers(problems).to_pylist())
+        return replace(written, split=problems.split)
 
     def is_done_in_columns(self, problems: Problems) -> bool:
         are_short = all(column.dtype == np.int64 for column in problems.operands)

@@ -55,7 +55,7 @@ class CheckingDecoder:
         self._tree_model = TreeModel.of(model, training=False) if limits.max() <= LONGEST_ROW else None
         # A check costs the square of a row's length, which a window's steps do not.
         self._by_window = WindowSteps.suits(model) and rows.lengths.max() > _LONGEST_CHECKED_WITH_WINDOW
-        self._eos = model.config.eos_token_id
+        self._given, self._eos = rows, rows.eos
         # Each row's prompt and the output that is settled so far.
         self._ids = np.full((len(rows), self._limits.max(initial=rows.ids.shape[1])), GAP, rows.ids.dtype)
         self._ids[:, : rows.ids.shape[1]] = np.where(rows.is_prompt, rows.ids, GAP)
@@ -88,7 +88,7 @@ class CheckingDecoder:
             size = self._size(_WINDOW_ACTIVATIONS, longest, tokens=longest, pairs=0, logits=1)
             in_batches(self._continue, left[np.argsort(self._limits[left])], size)
         elif len(left):
-            outputs = generated(self._model, self._rows[left], self._limits[left], self._batch_size, self._count)
+            outputs = generated(self._model, self._given[left], self._limits[left], self._batch_size, self._count)
             row, position = np.nonzero(outputs != GAP)
             self._ids[left[row], self._rows.prompt_lengths[left[row]] + position] = outputs[row, position]
             self._lengths[left] = self._rows.prompt_lengths[left] + np.bincount(row, minlength=len(left))

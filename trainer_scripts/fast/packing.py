@@ -12,15 +12,18 @@ from numeral_arith.dataset_builder.randomness import Ints
 
 # A pack's mask takes memory by the square of its length, and a row by itself needs none.
 LONGEST_PACKED = 256
+_LEAST_SHARED, _SHARING_ROOM = 16, 160
 
 
-def pack(rows: Rows, pad_id: int) -> dict[str, Ints]:
+def pack(rows: Rows, pad_id: int, shared: int = 0) -> dict[str, Ints]:
+    """The first `shared` tokens, which every row has, stand once at the start of each pack."""
     lengths = rows.lengths - 1
     # Without some room to spare, the packs fill badly.
-    width = vector_friendly(int(lengths.max()) + 4)
-    starts, count = _place(lengths, width)
+    width = _width_to_share(lengths - shared, shared) if shared else vector_friendly(int(lengths.max()) + 4)
+    starts, count = _place(lengths - shared, width - shared)
     row, position = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
-    slots = starts[row] + position
+    packs, offsets = np.divmod(starts[row], width - shared)
+    slots = packs * width + position + np.where(position < shared, 0, offsets)
     # Each padding token restarts at position 0, so it attends to nothing else.
     packed = np.empty((4, count * width), np.int64)
     packed[:] = [[pad_id], [0], [IGNORE], [0]]
@@ -29,7 +32,22 @@ def pack(rows: Rows, pad_id: int) -> dict[str, Ints]:
     packed[2, slots] = np.where(position + 1 >= rows.prompt_lengths[row], rows.ids[row, position + 1], IGNORE)
     packed[3, slots] = row
     names = ("input_ids", "position_ids", "shift_labels", "row_of")
-    return dict(zip(names, packed.reshape(4, count, width), strict=True))
+    arrays = dict(zip(names, packed.reshape(4, count, width), strict=True))
+    return arrays | ({"is_shared": np.tile(np.arange(width) < shared, (count, 1)).astype(np.int64)} if shared else {})
+
+
+def shared_opening(rows: Rows) -> int:
+    """The tokens that start every prompt, such as a chat template's, if they are enough to be worth sharing."""
+    prompts = rows.ids[:, : rows.prompt_lengths.min() - 1]
+    shared = int(np.cumprod((prompts == prompts[0]).all(axis=0)).sum())
+    return shared if shared >= _LEAST_SHARED else 0
+
+
+def _width_to_share(lengths: Ints, shared: int) -> int:
+    """Of the widths at which a few packs could hold the rows, the one that leaves the fewest slots in all."""
+    least = shared + max(int(lengths.max()), min(int(lengths.sum()), _SHARING_ROOM))
+    widths = range(vector_friendly(least), vector_friendly(least + _SHARING_ROOM), 16)
+    return min(widths, key=lambda width: width * _place(lengths, width - shared)[1])
 
 
 def vector_friendly(length: int) -> int:

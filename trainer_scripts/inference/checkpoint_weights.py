@@ -54,14 +54,14 @@ def as_saved(checkpoint: Checkpoint, part: Part | None) -> Iterator[Path]:
 
 
 def with_adapter(base: PreTrainedModel, checkpoint: Checkpoint) -> PreTrainedModel:
-    """LoRA saves its own matrices, and the whole of the embeddings and the head."""
+    """LoRA saves its own matrices, and the whole of the embeddings and the head if they train."""
     settings, numerals = checkpoint.run_settings().model, StoredCorpus.of(checkpoint).corpus.numerals
     with torch.random.fork_rng(devices=[]):
         if not numerals.is_whole:
             base.get_input_embeddings().padding_idx = None
             base.resize_token_embeddings(len(numerals.vocabulary), mean_resizing=False)
         prepare(base, numerals, bool(settings.code))
-        wrapped = with_lora(base, settings.lora_rank)
+        wrapped = with_lora(base, settings)
         wrapped.load_adapter(checkpoint.path, wrapped.active_adapter, torch_device="cpu")
     model: PreTrainedModel = wrapped.merge_and_unload().requires_grad_().eval()
     if (checkpoint.home / "generation_config.json").exists():

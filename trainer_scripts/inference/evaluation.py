@@ -1,6 +1,7 @@
 """Decode problems and score the answers, one table row for each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.exports import columns_of
 from numeral_arith.dataset_builder.numerals.numerals import EOS
 from numeral_arith.dataset_builder.numerals.rows import Rows
+from numeral_arith.dataset_builder.numerals.worded import WordedNumerals
 from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
@@ -25,6 +27,7 @@ ROWS_A_LENGTH = 100
 # Bounds the memory that token matrices take.
 _CHUNK_ROWS = 2**18
 _MOST_SQUARED_ROOM = 2**13
+_FREE_REPLY_TOKENS = 48
 _TIMED_ROWS = 256
 _LONGEST_TIMED = 256
 
@@ -38,6 +41,8 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
         columns = columns_of(part, corpus.task)
         if part.prompts is not None or not corpus.task.on_paper:
             columns["prompt"] = pa.array(corpus.task.prompts(part), pa.string())
+        if isinstance(numerals, WordedNumerals):
+            columns["question"] = pa.array([question for question, _ in numerals.exchanges(part, corpus.task)])
         columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
         columns["cut_off"] = pa.array(~(outputs == numerals.id_of(EOS)).any(axis=1))
         if numerals.scratchpad and not corpus.lacks_steps:
@@ -50,13 +55,16 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
     return pa.concat_tables(tables)
 
 
-def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int) -> Ints:
+def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int | None) -> Ints:
     """The tokens that each output may have at least. It is the same whichever command asks.
 
     Every command knows the true output of a built-in task. Not every one knows that of a user's task or of text, so
     there the room starts from the longest output that the run met, and grows with the operands.
     """
     room = rows.lengths - rows.prompt_lengths
+    if corpus.numerals.is_worded or not trained_room:
+        # A language model's own config says nothing of our problems.
+        return room + _FREE_REPLY_TOKENS
     if corpus.is_text or corpus.config.runs_users_code:
         longer = np.maximum(1, np.maximum(*problems.digits()) / max(1, corpus.longest))
         # There may be a step for each digit, each as long as the operands.
@@ -78,7 +86,8 @@ def problems_of_length(corpus: Corpus, digits: int, rows: int | None) -> Problem
     """Every operand that can has this many digits. At a trained length, they are test problems."""
     corpus.check_any_length()
     cell = (digits, 1) if corpus.task.by_one_digit else (digits,) * corpus.task.operand_count
-    return corpus.task.solved(unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.config.dataset_seed))
+    problems = unseen_problems([cell], rows or ROWS_A_LENGTH, corpus.config.dataset_seed)
+    return replace(corpus.task.solved(problems), split="test")
 
 
 def scores_of(table: pa.Table) -> dict[str, Any]:
@@ -115,6 +124,6 @@ def decoding_cost(decode: Decoder, corpus: Corpus, problems: Problems) -> dict[s
     """The speed of plain decoding on the longest of these problems, which are the same ones in every base."""
     digits = np.add(*problems.digits())
     longest = np.resize(np.flatnonzero(digits == digits.max()), min(len(problems), _TIMED_ROWS))
-    if corpus.encode(problems[longest[:1]]).lengths.max() > _LONGEST_TIMED:
+    if corpus.numerals.is_whole or corpus.encode(problems[longest[:1]]).lengths.max() > _LONGEST_TIMED:
         return None
     return {"batch_size": len(longest), "problems_per_second": decode.stepwise_rate(corpus.encode(problems[longest]))}

@@ -54,6 +54,11 @@ def build_model(
             if not numerals.is_whole:
                 tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
                 mapping = adopt_vocabulary(model, tokenizer, numerals)
+                logger.warning(
+                    "%s gives up its vocabulary for %s tokens of ours, and cannot write ordinary text after this. "
+                    "To keep it, name no config, --base or other format",
+                    *(name, f"{len(mapping):,}"),
+                )
         else:
             own = config.get_text_config()
             own.update({"vocab_size": len(numerals.vocabulary), **_special_ids(numerals)})
@@ -76,10 +81,11 @@ def build_model(
 
 
 def prepare(model: PreTrainedModel, numerals: Numerals, is_own: bool) -> None:
-    """Give a model the run's special tokens, and let it take a checkpoint's weights."""
-    special = _special_ids(numerals)
-    model.config.get_text_config().update(special)
-    model.generation_config = GenerationConfig(**special, max_new_tokens=USUAL_POSITIONS // 2)
+    """Give a model the run's special tokens, unless it keeps its own, and let it take a checkpoint's weights."""
+    if not numerals.is_whole:
+        special = _special_ids(numerals)
+        model.config.get_text_config().update(special)
+        model.generation_config = GenerationConfig(**special, max_new_tokens=USUAL_POSITIONS // 2)
     if is_own:
         model.generation_config.use_cache = False
     model.register_load_state_dict_pre_hook(accept_saved_head_name)
@@ -127,20 +133,21 @@ def _from_scratch(config: PreTrainedConfig, part: Part | None, embedding_std: fl
     return model
 
 
-def with_lora(model: PreTrainedModel, rank: int) -> Any:
-    """Wrap for LoRA on every block matrix. The embeddings and the head hold new rows, so they train in full."""
+def with_lora(model: PreTrainedModel, settings: ModelSettings) -> Any:
+    """Wrap for LoRA on every block matrix. Unless they are frozen, the embeddings and the head train in full."""
     if find_spec("peft") is None:
         raise InputError("--use_peft needs peft: pip install 'numeral-arith[lora]'")
     from peft import LoraConfig, get_peft_model
 
-    ends = (model.get_input_embeddings(), model.get_output_embeddings())
-    # PEFT would copy tied weights apart and leave the config claiming that they are tied.
-    untie(model)
+    ends = () if settings.freeze_embeddings else (model.get_input_embeddings(), model.get_output_embeddings())
+    if ends:
+        # PEFT would copy tied weights apart and leave the config claiming that they are tied.
+        untie(model)
     # Otherwise PEFT looks the original up at every checkpoint, to compare vocabulary sizes.
     model.name_or_path = model.config.name_or_path = ""
     config = LoraConfig(
-        r=rank,
-        lora_alpha=2 * rank,
+        r=settings.lora_rank,
+        lora_alpha=2 * settings.lora_rank,
         target_modules="all-linear",
         modules_to_save=[name for name, module in model.named_modules() if module in ends],
         fan_in_fan_out=any(isinstance(module, Conv1D) for module in model.modules()),

@@ -1,4 +1,4 @@
-"""Greedy decoding with stock `generate`."""
+"""Greedy decoding, or sampling, with stock `generate`."""
 
 from collections.abc import Callable
 
@@ -15,22 +15,29 @@ from numeral_arith.trainer_scripts.plain.teacher_forcing import on_device
 _BATCH_TOKENS = 2**14
 # Whatever is left out here, `generate` takes from the model.
 _GREEDY = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
+_SAMPLING = _GREEDY | {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
 
 
 # `generate` warns past `max_position_embeddings`. A model that cannot go there has been refused already.
 @without_message("transformers.generation.stopping_criteria", "predefined maximum length")
 def generated(
-    model: PreTrainedModel, rows: Rows, limits: Ints, batch_size: int | None, count: Callable[[int], object]
+    model: PreTrainedModel,
+    rows: Rows,
+    limits: Ints,
+    batch_size: int | None,
+    count: Callable[[int], object],
+    samples: bool = False,
 ) -> Tokens:
     """A batch holds prompts of one length, since not every model takes padding."""
-    eos, pad = model.generation_config.eos_token_id, model.generation_config.pad_token_id
+    eos, choosing = rows.eos, _SAMPLING if samples else _GREEDY
     room = limits - rows.prompt_lengths
     outputs = np.full((len(rows), room.max()), GAP, rows.ids.dtype)
 
     def write(batch: Ints) -> None:
         length = rows.prompt_lengths[batch[0]]
         prompts = on_device(rows.ids[batch, :length], model).long()
-        options = GenerationConfig(**_GREEDY, max_new_tokens=int(room[batch].max()), eos_token_id=eos, pad_token_id=pad)
+        most = int(room[batch].max())
+        options = GenerationConfig(**choosing, max_new_tokens=most, eos_token_id=eos, pad_token_id=eos)
         written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
         outputs[batch, : written.shape[1]] = written.cpu().numpy()
         count(len(batch))

@@ -12,6 +12,7 @@ from numeral_arith.dataset_builder.tasks.references import Reference, names_code
 from numeral_arith.dataset_builder.tasks.user_functions import name_in_config, with_references
 from numeral_arith.errors import InputError, shortened
 from numeral_arith.files import user_path
+from numeral_arith.trainer_scripts.runs.older_formats import is_older
 from numeral_arith.trainer_scripts.runs.opening import is_run, open_run, weights_hash
 from numeral_arith.trainer_scripts.runs.row_order import DataStart, RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import SETTINGS, RunFolder
@@ -28,7 +29,7 @@ from numeral_arith.trainer_scripts.settings.mixture import CURRICULA
 from numeral_arith.trainer_scripts.settings.sources import merged, resolve, with_recipe
 
 _SWITCHES = ("left", "reverse", "reverse_operands", "pad_operands", "scratchpad")
-_FORMAT = ("base", "radix", *_SWITCHES, "digit_rule", "tokenizer_name")
+_FORMAT = ("base", "radix", *_SWITCHES, "digit_rule", "tokenizer_name", "worded")
 _MODEL = (*MODEL_PARTS, "init", *SHAPE, *INITIALIZATION)
 # A target that the parent has met would end the child at once. The rest are about its trackers and its machine.
 _NOT_INHERITED = (
@@ -46,7 +47,9 @@ def resolve_run(*sources: Mapping[str, Any], sweep: Path | None = None) -> RunSe
     """As `resolve`, over the settings of any parent. `sweep` is the folder of the run's sweep, if it has one."""
     given = with_recipe(merged(sources))
     if not given.get("continue_from"):
-        if not _starts_from_a_run(given) or _was_begun_without_inheriting(sources, sweep):
+        if given.get("model_name_or_path") and _was_begun_in_an_older_format(sources, sweep):
+            return resolve(*sources, is_older=True)
+        if not _starts_from_a_run(given):
             return resolve(*sources)
         source = given.pop("model_name_or_path")
         if given.get("tokenizer_name") and user_path(given["tokenizer_name"]) == user_path(source):
@@ -104,14 +107,17 @@ def _starts_from_a_run(given: Mapping[str, Any]) -> bool:
     return bool(name and given.get("init") != "scratch" and is_run(user_path(name)))
 
 
-def _was_begun_without_inheriting(sources: tuple[Mapping[str, Any], ...], sweep: Path | None) -> bool:
-    """Formats 1 and 2 took only the weights of `--model_name_or_path RUN`. Their runs and sweeps go on so."""
+def _was_begun_in_an_older_format(sources: tuple[Mapping[str, Any], ...], sweep: Path | None) -> bool:
+    """Formats 1 and 2 took only the weights of `--model_name_or_path`. Their runs and sweeps go on so."""
     with suppress(InputError):
-        settings = resolve(*sources)
+        settings = resolve(*sources, is_older=True)
         paths = sweep.glob("*") if sweep else [Path(settings.training["output_dir"])]
-        stored = (RunFolder(path).run_settings() for path in paths if (path / SETTINGS).is_file())
-        start = settings.model.model_name_or_path, "pretrained", None
-        return any((own.model.model_name_or_path, own.model.init, own.parent.continue_from) == start for own in stored)
+        folders = (RunFolder(path) for path in paths if (path / SETTINGS).is_file())
+        models = (folder.run_settings().model for folder in folders if is_older(folder.record()))
+        start = settings.model.model_name_or_path, "pretrained"
+        return settings.model.init == "pretrained" and any(
+            (own.model_name_or_path, own.init) == start for own in models
+        )
     return False
 
 

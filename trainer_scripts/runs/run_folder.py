@@ -85,7 +85,7 @@ def fingerprint(settings: Mapping[str, Any]) -> str:
 def _placeless(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A user's file counts by its content, so that a run is the same on a laptop and on a cluster."""
     hashes = {f"the content of {name}": value for name, value in (settings.get("content_hashes") or {}).items()}
-    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "mix_file", "continue_from", "content_hashes")
+    unnamed = (*NAME_PARTS, *FILE_SETTINGS, "mix_file", "text_file", "continue_from", "content_hashes")
     kept = {name: value for name, value in settings.items() if name not in unnamed}
     if "the content of tokenizer_name" in hashes:
         # A model's own folder keeps its name, since its vocabulary then stays whole.

@@ -89,7 +89,7 @@ def _continues_locally(settings: Mapping[str, Any]) -> bool:
 
 def _paths_in(settings: Mapping[str, Any], model_is_local: bool) -> dict[str, str | list[str]]:
     """The settings that name a file or folder of the machine that trained the run."""
-    names = [*FILE_SETTINGS, *_CONFIG_FILES, "mix_file"]
+    names = [*FILE_SETTINGS, *_CONFIG_FILES, "mix_file", "text_file"]
     if _continues_locally(settings):
         names.append("continue_from")
     if model_is_local:

@@ -16,6 +16,7 @@ from numeral_arith.dataset_builder.description import DataSettings
 from numeral_arith.dataset_builder.numerals.numerals import Numerals
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.tokenizer_files import read_tokenizer_json
+from numeral_arith.dataset_builder.numerals.worded import WordedNumerals
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
 from numeral_arith.dataset_builder.problems import Problems, operand_names
 from numeral_arith.dataset_builder.sources.file_tasks import as_written_in
@@ -49,6 +50,8 @@ class StoredCorpus:
     def of(cls, folder: RunFolder, task: TaskName | None = None) -> "StoredCorpus":
         """`task` is the user's request to run their code. A real tokenizer comes from the run's own copy."""
         settings = folder.run_settings()
+        # The folder has the tokens that any text needed.
+        without_text = replace(settings, mixture=replace(settings.mixture, text_file=None))
         data, own = replace(settings.data, digit_rule=None, tokenizer_name=None), folder.task()
         if task is not None:
             asked = replace(data, task=reference_to(task) if callable(task) else task)
@@ -69,7 +72,7 @@ class StoredCorpus:
         if lacking:
             corpus = _of_stored_rows(folder, own)
         else:
-            corpus = replace(settings, data=replace(data, content_hashes=None)).corpus()
+            corpus = replace(without_text, data=replace(data, content_hashes=None)).corpus()
         corpus = replace(corpus, numerals=_numerals(folder, settings, corpus))
         return cls(folder, TrainingRows.of(corpus, settings, folder.training(), ancestors), lacking, knows_ancestors)
 
@@ -111,7 +114,7 @@ class StoredCorpus:
         stored = _problems_in(table)
         if limit is None or limit > len(stored):
             logger.info("Using the %d %s rows that the run stored; for others, %s", len(stored), split, self.lacking)
-        return stored[:limit]
+        return replace(stored[:limit], split=split)
 
 
 def has_own_text(folder: RunFolder) -> bool:
@@ -148,10 +151,12 @@ def _numerals(folder: RunFolder, settings: RunSettings, corpus: Corpus) -> Numer
     data, tokenizer = settings.data, folder.home / "tokenizer.json"
     if not data.splitter:
         # A child keeps its parent's tokens, though its own problems may need fewer.
-        symbols = folder.numeral_format()["symbols"] if settings.parent.continue_from else corpus.numerals.symbols
+        has_more = settings.parent.continue_from or settings.mixture.text_file
+        symbols = folder.numeral_format()["symbols"] if has_more else corpus.numerals.symbols
         return replace(data.numerals, symbols=tuple(symbols), is_text=corpus.numerals.is_text)
     if tokenizer.exists() or RunFolder(folder.home).trained:
-        return TokenizerNumerals.restored(read_tokenizer_json(tokenizer), folder.numeral_format())
+        kind = WordedNumerals if data.worded else TokenizerNumerals
+        return kind.restored(read_tokenizer_json(tokenizer), folder.numeral_format())
     # Format 2 saved it only when training had ended.
     if data.tokenizer_name:
         return with_tokenizer(corpus, data.tokenizer_name, settings.keeps_vocabulary).numerals

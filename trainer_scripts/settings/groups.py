@@ -8,6 +8,7 @@ from typing import Any, Literal, get_type_hints
 from numeral_arith.dataset_builder.assembling import corpus_of
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import DataSettings
+from numeral_arith.dataset_builder.passages import FOR_OUR_TOKENS, Cutting, Passages, passages_in
 from numeral_arith.dataset_builder.tasks.references import names_code
 from numeral_arith.fields import setting
 from numeral_arith.trainer_scripts.settings.mixture import MixtureSettings
@@ -26,6 +27,12 @@ MODEL_PARTS = ("model_name_or_path", "positions")
 PARTS = (*MODEL_PARTS, "loss", "callback")
 DEFAULT_CONFIG = "base10_add_2p13_d5"
 DEFAULT_WARMUP = 0.05
+DEFAULT_TEXT_SHARE = 0.5
+# Any of these asks for our numerals in place of a pretrained model's tokenizer.
+_OF_OUR_NUMERALS = (
+    *("dataset_config", "base", "radix", "digit_rule", "widths"),
+    *("left", "reverse", "reverse_operands", "pad_operands", "scratchpad"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,8 +41,11 @@ class ModelSettings:
         "tiny-neox", "tiny-neox, tiny-gpt2, any causal model's Hub id or folder, or your class as FILE.py:NAME."
     )
     init: Literal["scratch", "pretrained"] = setting("scratch", "Default: pretrained, except for a built-in model.")
-    use_peft: bool = setting(False, "Fine-tune with LoRA, plus the embeddings and head. The merged model is saved.")
+    use_peft: bool = setting(False, "Fine-tune the blocks with LoRA. The merged model is saved.")
     lora_rank: int = setting(16, "The rank of --use_peft.")
+    freeze_embeddings: bool = setting(
+        False, "Train neither the embeddings nor the head. Default for a model that keeps its tokenizer."
+    )
     num_hidden_layers: int | None = setting(None, "From scratch: the number of blocks.")
     num_attention_heads: int | None = setting(None, "From scratch: the heads in each block.")
     hidden_size: int | None = setting(None, "From scratch: the width, rounded down to a multiple of the heads.")
@@ -159,7 +169,7 @@ class RunSettings:
 
     @property
     def draws_groups(self) -> bool:
-        return self.mixture.by_difficulty or len(self.data.part_names) > 1
+        return self.mixture.by_difficulty or len(self.data.part_names) > 1 or self.mixture.text_share > 0
 
     @property
     def validates(self) -> bool:
@@ -173,14 +183,24 @@ class RunSettings:
     @property
     def keeps_vocabulary(self) -> bool:
         """Whether a pretrained model is fine-tuned with its own tokenizer."""
-        name = self.data.tokenizer_name
-        return (
-            self.model.init == "pretrained" and name is not None and Path(name) == Path(self.model.model_name_or_path)
-        )
+        return keeps_vocabulary(self.model.init, self.model.model_name_or_path, self.data.tokenizer_name)
+
+    @property
+    def measures_text(self) -> bool:
+        return bool(self.mixture.text_file or self.keeps_vocabulary)
+
+    def passages(self, cutting: Cutting) -> Passages | None:
+        path = self.mixture.text_file
+        return passages_in(path, (self.data.content_hashes or {}).get("text_file"), cutting) if path else None
 
     def corpus(self) -> Corpus:
         """This runs the user's code, if the task is theirs."""
-        return corpus_of(self.data, self.uses_validation, self.keeps_vocabulary)
+        passages = None if self.keeps_vocabulary else self.passages(FOR_OUR_TOKENS)
+        return corpus_of(self.data, self.uses_validation, self.keeps_vocabulary, passages.texts() if passages else ())
+
+
+def keeps_vocabulary(init: str, model: str, tokenizer: str | None) -> bool:
+    return init == "pretrained" and tokenizer is not None and Path(tokenizer) == Path(model)
 
 
 GROUPS: dict[str, Any] = {name: group for name, group in get_type_hints(RunSettings).items() if is_dataclass(group)}
@@ -190,6 +210,24 @@ DEFAULTS = {"dataset_config": DEFAULT_CONFIG} | {one.name: one.default for one i
 TYPES = {"dataset_config": str} | {one.name: one.type for one in _DECLARED}
 HELP = {"dataset_config": "Shorthand for a task, its problems and their format. Other settings win over it."}
 HELP |= {one.name: one.metadata["help"] for one in _DECLARED if one.metadata}
+
+
+def as_language_model(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in the defaults of a pretrained model that keeps its tokenizer, as it does unless ours is asked for."""
+    given = with_defaults(values)
+    init, model = given["init"], given.get("model_name_or_path", "")
+    tokenizer = given.get("tokenizer_name", None if any(map(given.get, _OF_OUR_NUMERALS)) else model)
+    if not keeps_vocabulary(init, model, tokenizer):
+        return dict(values)
+    defaults = {
+        "tokenizer_name": tokenizer,
+        "worded": not given.get("widths"),
+        "text_share": DEFAULT_TEXT_SHARE,
+        "freeze_embeddings": given.get("number_embedding", "table") == "table",
+        "num_train_epochs": 1.0,
+        "max_eval_samples": 1000,
+    }
+    return defaults | ({} if given.get("tokens_per_step") else {"per_device_train_batch_size": 16}) | dict(values)
 
 
 def with_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -209,6 +247,8 @@ def with_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     }
     if values.get("tokens_per_step"):
         del defaults["per_device_train_batch_size"]
+    if values.get("text_file"):
+        defaults["text_share"] = DEFAULT_TEXT_SHARE
     if values.get("stop_at"):
         defaults["eval_strategy"] = "steps"
     given = defaults | dict(values)

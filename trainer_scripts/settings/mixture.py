@@ -19,6 +19,14 @@ class MixtureSettings:
         "none",
         "Draw by difficulty: adaptive (where the model is learning), staged (easy first), even, or a weight for each.",
     )
+    text_file: str | None = setting(
+        None, "Ordinary text to train on beside the problems: plain, or a table with `text` or `messages`."
+    )
+    text_share: float = setting(
+        0.0,
+        "The share of the training characters that is text. Default: 0.5 with --text_file, and for a model that keeps "
+        "its tokenizer, which without a file replays what it writes itself.",
+    )
 
     @property
     def by_difficulty(self) -> bool:

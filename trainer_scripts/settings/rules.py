@@ -45,7 +45,7 @@ _NOT_NEGATIVE = {
     *("running_sum_loss", "column_loss", "number_token_loss"),
 }
 _SHARES = {"large_digit_share", "decay_share", "zeroed_digit_share", "label_smoothing_factor"}
-_BELOW_ONE = {"zeroed_digit_share", "adam_beta1", "adam_beta2"}
+_BELOW_ONE = {"zeroed_digit_share", "adam_beta1", "adam_beta2", "text_share"}
 _TRIED_ROWS = 256
 
 
@@ -72,6 +72,7 @@ def check(settings: RunSettings) -> None:
         raise InputError(f"{data.name} has no end, so it needs --max_steps")
     if settings.steps.stop_at and training.get("eval_strategy") == "no":
         raise InputError("--stop_at watches the validation split, so it needs --eval_strategy steps or epoch")
+    _check_text(settings)
     settings.mixture.check(data)
     settings.multiplication.check(data)
     if settings.multiplication.has_losses and model.use_peft:
@@ -82,6 +83,18 @@ def check(settings: RunSettings) -> None:
         raise InputError(
             "leave out --resume_from_checkpoint: the same command on the same --output_dir resumes by itself"
         )
+
+
+def _check_text(settings: RunSettings) -> None:
+    data, mixture = settings.data, settings.mixture
+    if data.worded and not settings.keeps_vocabulary:
+        raise InputError("--worded is for a pretrained model that keeps its own tokenizer")
+    if data.worded and data.widths:
+        raise InputError("--worded writes numbers as people do, so it takes no --widths")
+    if mixture.text_share and not settings.measures_text:
+        raise InputError("--text_share needs a --text_file, or a pretrained model that keeps its own tokenizer")
+    if mixture.text_file and (data.radix or settings.model.knows_places or settings.multiplication.has_losses):
+        raise InputError("prose has no operands, so --text_file takes no --radix, column losses or positions by place")
 
 
 def _check_model(model: ModelSettings, continues: bool) -> None:

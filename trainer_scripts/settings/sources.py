@@ -11,12 +11,13 @@ from numeral_arith.dataset_builder.description import FILE_SETTINGS, NAME_PARTS,
 from numeral_arith.dataset_builder.tasks.references import Reference, names_code
 from numeral_arith.dataset_builder.tasks.user_functions import name_in_config, with_references
 from numeral_arith.errors import InputError, unknown
-from numeral_arith.files import expanded, user_path
+from numeral_arith.files import expanded, file_hash, user_path
 from numeral_arith.trainer_scripts.settings.groups import (
     DEFAULT_CONFIG,
     PARTS,
     ModelSettings,
     RunSettings,
+    as_language_model,
     with_defaults,
 )
 from numeral_arith.trainer_scripts.settings.names import RECIPES, check_names, recipe_names
@@ -37,8 +38,11 @@ _PATHS = ("output_dir", "model_name_or_path", "tokenizer_name", "deepspeed", "fs
 _NAMED_IN_FOLDERS = ("digit_rule", "tokenizer_name", "number_embedding")
 
 
-def resolve(*sources: Mapping[str, Any]) -> RunSettings:
-    """The sources over the recipe that they name, if any, with the defaults filled in and every rule checked."""
+def resolve(*sources: Mapping[str, Any], is_older: bool = False) -> RunSettings:
+    """The sources over the recipe that they name, if any, with the defaults filled in and every rule checked.
+
+    A run that `is_older` was begun in format 1 or 2, which had no defaults for language models.
+    """
     given = merged(sources)
     values = merged([{"nomirror": "auto"}, with_recipe(given)])
     values = {name: value for name, value in values.items() if value is not None or name in NAME_PARTS}
@@ -46,13 +50,16 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
         del values["nomirror"]
     values |= {name: expanded(values[name]) for name in _PATHS if isinstance(values.get(name), str)}
     # Workers and cluster jobs may start in another folder.
-    values |= {name: str(user_path(values[name]).absolute()) for name in FILE_SETTINGS if name in values}
+    values |= {
+        name: str(user_path(values[name]).absolute()) for name in (*FILE_SETTINGS, "text_file") if name in values
+    }
     values["mix_file"] = [str(user_path(path).absolute()) for path in values.get("mix_file", ())] or None
     values |= {name: _absolute(values[name]) for name in PARTS if name in values}
+    values = values if is_older else as_language_model(values)
     data = _described(values)
     # `runs/demo` belongs to the demo command.
     name = data.name if given.get("recipe") in (None, "demo") else given["recipe"]
-    name += "".join(f"-{Path(file).stem}" for file in data.files.values())
+    name += "".join(f"-{Path(file).stem}" for file in (*data.files.values(), values.get("text_file")) if file)
     name += "".join(f"-{_as_word(values[key])}" for key in _NAMED_IN_FOLDERS if values.get(key, "table") != "table")
     name += "".join(f"-{word}" for word in _method_words(RunSettings.from_flat(values)))
     settings = RunSettings.from_flat(with_defaults({"output_dir": f"runs/{name}"} | values | vars(data)))
@@ -61,7 +68,10 @@ def resolve(*sources: Mapping[str, Any]) -> RunSettings:
     # Text does not show beforehand whether order matters.
     implied = by_default and not data.nomirror and (task is None or task.commutes or task.prompt is None)
     data = replace(data.hashed(task), task=data.task and with_references(data.task), nomirror=data.nomirror or implied)
-    if hashes := {name: source_hash(texts) for name, texts in settings.own_parts.items()}:
+    hashes = {name: source_hash(texts) for name, texts in settings.own_parts.items()}
+    if text_file := settings.mixture.text_file:
+        hashes["text_file"] = file_hash(text_file)
+    if hashes:
         data = replace(data, content_hashes=(data.content_hashes or {}) | hashes)
     return replace(settings, data=data, implies_nomirror=implied)
 

@@ -35,6 +35,7 @@ _SIZING = (
     "content_hashes",
     "digit_rule",
     "tokenizer_name",
+    "worded",
     "tokens_per_step",
     "per_device_train_batch_size",
     "max_steps",
@@ -68,6 +69,8 @@ class Estimator:
             )
             self._sizes[data] = (plan.steps, plan.steps * plan.shares, *plan.totals())
         (steps, passes, rows, tokens), flops, minutes = self._sizes[data], None, None
+        # Text takes about as many tokens for a character as the problems do.
+        tokens = round(tokens / (1 - settings.mixture.text_share))
         if shape := self._shape_of(settings.model):
             flops = 6.0 * tokens * (shape.parameters + shape.width * len(corpus.numerals.vocabulary))
             minutes = _seconds(device_of(settings), shape, passes, tokens, flops) / 60

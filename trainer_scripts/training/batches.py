@@ -27,7 +27,7 @@ _BLOCK_ROWS = 2**14
 
 @dataclass
 class Progress:
-    """What a run has done, over all ranks and epochs."""
+    """What a run has done, over all ranks and epochs. `rows` counts problems, and `tokens` any text too."""
 
     steps: int = 0
     rows: int = 0
@@ -148,7 +148,7 @@ class MicroBatches(IterableDataset):
         for step in range(progress.steps, min((epoch + 1) * plan.steps_per_epoch, plan.steps)):
             rows, groups = self._mixture.draw(step, plan.row_count(step)) if self._mixture else (plan.rows(step), None)
             progress.steps += 1
-            progress.rows += len(rows)
+            progress.rows += plan.row_count(step)
             progress.tokens += int(rows.lengths.sum())
             # Trainer takes a mean over micro-batches and ranks. With this, it is one over the step's answer tokens.
             weight = plan.shares / int((rows.lengths - rows.prompt_lengths).sum())

@@ -72,8 +72,9 @@ class MixtureKeeper(TrainerCallback, ExportableState):
             return
         is_right = (written.logits.argmax(dim=1) == written.targets).cpu().numpy()
         lengths = rows.lengths - rows.prompt_lengths
-        np.add.at(self._counts[0], groups, 1)
-        np.add.at(self._counts[1], groups, np.logical_and.reduceat(is_right, lengths.cumsum() - lengths))
+        is_problem, are_right = groups >= 0, np.logical_and.reduceat(is_right, lengths.cumsum() - lengths)
+        np.add.at(self._counts[0], groups[is_problem], 1)
+        np.add.at(self._counts[1], groups[is_problem], are_right[is_problem])
 
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **_: Any) -> None:
         self._mixture.restore(state.stateful_callbacks[type(self).__name__]["drawn"])

@@ -145,7 +145,7 @@ def _way(settings: RunSettings) -> tuple[Any, ...]:
     model, losses = settings.model, settings.multiplication
     return (
         (settings.steps.use_muon, settings.training.get("optim"), settings.training.get("optim_args")),
-        (model.use_peft, model.ties_number_rows and model.number_embedding),
+        (model.use_peft, model.freeze_embeddings, model.ties_number_rows and model.number_embedding),
         (bool(losses.running_sum_loss), bool(losses.column_loss), losses.has_losses and settings.data.widths),
         (settings.data.content_hashes or {}).get("loss"),
     )

@@ -88,7 +88,10 @@ class ArithmeticTrainer(Trainer):
         # As parts of the model, their weights are optimized, synced and checkpointed.
         for name, loss in self._losses.items():
             model.add_module(name, loss)
-        wrapped = with_lora(model, settings.model.lora_rank) if settings.model.use_peft else model
+        if settings.model.freeze_embeddings:
+            model.get_input_embeddings().requires_grad_(False)
+            model.get_output_embeddings().requires_grad_(False)
+        wrapped = with_lora(model, settings.model) if settings.model.use_peft else model
         pad_id, device = corpus.numerals.id_of(PAD), arguments.device
         # A user's callback may change the model in ways that a shortcut would pass over.
         self._shortcuts = settings.steps.shortcuts and not settings.steps.callback
@@ -138,6 +141,11 @@ class ArithmeticTrainer(Trainer):
         kinds = tuple(get_reporting_integration_callbacks(arguments.report_to))
         callbacks = self.callback_handler.callbacks
         callbacks[:] = [ClosedLater(callback) if isinstance(callback, kinds) else callback for callback in callbacks]
+
+    @property
+    def stock(self) -> PreTrainedModel:
+        """The model without any wrapper."""
+        return self._stock
 
     def _try_step(self, model: nn.Module, parts: Sequence[Part]) -> None:
         """With new copies of the losses, which may count their calls."""

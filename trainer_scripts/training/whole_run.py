@@ -44,6 +44,8 @@ from numeral_arith.trainer_scripts.settings.groups import BUILT_IN_MODELS, RunSe
 from numeral_arith.trainer_scripts.settings.own_parts import load_parts, model_part
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus, without_effect
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
+from numeral_arith.trainer_scripts.training.language import Language
+from numeral_arith.trainer_scripts.training.mixture import TEXT
 from numeral_arith.trainer_scripts.training.parent import Parent, opened_parent
 from numeral_arith.trainer_scripts.training.scoring import about_model, needs_of, score_run
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
@@ -88,6 +90,7 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
         if trainer:
             tokens = trainer.plan.totals()[1] / (trainer.plan.steps * trainer.plan.shares)
             held.enter_context(machine.useful_threads(trainer.model.get_input_embeddings().weight.shape[1], tokens))
+        language = Language(settings, corpus, trainer.stock, folder) if trainer and settings.measures_text else None
         ranks.wait_for_everyone()
 
         def claim() -> None:
@@ -105,7 +108,7 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
         if folder.finished:
             return folder.results()
         if trainer and not folder.trained:
-            model = _train(trainer, folder)
+            model = _train(trainer, folder, language)
             _on_first_rank(partial(_save, model, trainer, mapping, settings, folder))
             if settings.model.code or settings.steps.callback:
                 # The scores are of the model as it will be loaded, without whatever the user's code left in memory.
@@ -119,6 +122,9 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
         decode = Decoder(model, settings.steps.shortcuts, settings.training.get("per_device_eval_batch_size"), progress)
         training = TrainingRows.of(corpus, settings, results, parent.ancestors if parent else ())
         results |= score_run(decode, training, settings.evaluation, folder)
+        if settings.measures_text and ranks.is_main_process:
+            text_tokens = results.get("drawn", {}).get(TEXT, {}).get("tokens", 0)
+            results |= (language or Language(settings, corpus, model, folder)).results(model, text_tokens)
         if trainer:
             trainer.report_scores(results["metrics"])
         if ranks.is_main_process:
@@ -151,7 +157,8 @@ def _trainer(
     else:
         model, mapping = build_model(settings.model, corpus.numerals, needs.positions, part)
     check_positions(model.config, needs.longest_input)
-    model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
+    if not corpus.numerals.is_whole:
+        model.generation_config.max_new_tokens = max(model.generation_config.max_new_tokens, needs.output_tokens)
     if part:
         # Transformers lets no other rank save a model.
         _on_first_rank(partial(try_model, part, model, _sample_row(corpus)))
@@ -171,8 +178,12 @@ def _sample_row(corpus: Corpus) -> Rows:
     return rows[rows.lengths.argsort()[-1:]]
 
 
-def _train(trainer: ArithmeticTrainer, folder: RunFolder) -> PreTrainedModel:
+def _train(trainer: ArithmeticTrainer, folder: RunFolder, language: Language | None) -> PreTrainedModel:
     checkpoint = next(iter(checkpoints.checkpoints(folder.path)), None)
+    if language:
+        _on_first_rank(partial(language.prepare, trainer.stock, trainer.plan.totals()[0]))
+        if trainer.mixture and (text := language.group()):
+            trainer.mixture.add_text(text)
     if checkpoint:
         logger.info("Resuming from %s", checkpoint)
     trainer.train_from(checkpoint)

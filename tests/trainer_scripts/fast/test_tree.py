@@ -159,7 +159,7 @@ def test_a_model_that_it_would_get_wrong_is_left_to_the_stock_pass(tmp_path):
     assert TreeModel.of(model, training=True)
     with attention_output(model, 0).register_forward_pre_hook(lambda *_: None):
         assert not TreeModel.of(model, training=False)
-    with_lora(model, 2)
+    with_lora(model, ModelSettings(lora_rank=2))
     assert not TreeModel.of(model, training=False)
     with_dropout = AutoModelForCausalLM.from_config(gpt2(2, 4))
     assert TreeModel.of(with_dropout, training=False) and not TreeModel.of(with_dropout, training=True)
