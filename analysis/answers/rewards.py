@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from numeral_arith.analysis.answers.other_answers import kind_of, plain, read_like
@@ -17,7 +17,7 @@ _OPERAND = rf"\(?[{MINUS}]?\d++(?:[.,]\d++)*+\)?"
 _OPERATOR = rf"[+*/x\u00d7\u00b7\u00f7{MINUS}]|\\times|\\cdot|plus|minus|times|multiplied by|divided by"
 # The ending is optional so that a long chain is read only once.
 _CALCULATION = re.compile(
-    rf"(?i)(?:(?:sum|product|difference) (?:of|between) {_OPERAND} and {_OPERAND}"
+    rf"(?i)(?:(?:sum|product|difference|gcd|divisor) (?:of|between) {_OPERAND} and {_OPERAND}"
     rf"|{_OPERAND}(?: ?(?:{_OPERATOR}) ?{_OPERAND})++)(?P<ending>[$*]*+ ?(?:=|is\b|equals\b|gives\b|makes\b))?"
 )
 _DOUBT = re.compile(
@@ -29,28 +29,35 @@ _DOUBT = re.compile(
 )
 
 
-def reward(completions: Sequence[Any], answer: Sequence[Any], **_: Any) -> list[float]:
+def reward(completions: Sequence[Any], answer: Sequence[Any], prompts: Sequence[Any] = (), **_: Any) -> list[float]:
     r"""1.0 for each completion that commits to its `answer`, and otherwise 0.0, as TRL's reward functions give.
 
     A completion is a text or a list of messages. Thoughts are dropped. From the sentence of its first mark, such as
     `\boxed{}` or "the answer is", or else from its start, it may give no other answer, and no doubt or denial.
+    The numbers of a calculation, such as `12 + 23 =`, are no answers. Nor are those of a problem in any other notation
+    that the completion begins by copying from its prompt, if `prompts` are given, as TRL gives them.
 
     >>> reward(["12 + 23 = 35", "34, 36 or 35", "It is not 35."], answer=[35, 35, 35])
     [1.0, 0.0, 0.0]
     """
     if isinstance(completions, str) or isinstance(answer, str | int) or len(completions) != len(answer):
         raise InputError("reward takes a list of completions, and a list with an answer for each")
-    return [float(_commits(_text(own), _truth(truth))) for own, truth in zip(completions, answer, strict=True)]
+    if len(prompts) not in (0, len(completions)):
+        raise InputError("reward takes a prompt for each completion, or none")
+    return [
+        float(_earns(_text(own), _truth(truth), _text(prompt, "user")))
+        for own, truth, prompt in zip_longest(completions, answer, prompts, fillvalue="")
+    ]
 
 
-def _text(completion: Any) -> str:
+def _text(completion: Any, role: str = "assistant") -> str:
     if isinstance(completion, Mapping):
         return _text(completion.get("content") or "")
     if isinstance(completion, str):
         return completion
     if not isinstance(completion, Sequence) or not all(isinstance(part, Mapping) for part in completion):
-        raise InputError("a completion is a text or a list of messages; decode token ids first")
-    if messages := [part for part in completion if part.get("role") == "assistant"]:
+        raise InputError("a prompt or a completion is a text or a list of messages; decode token ids first")
+    if messages := [part for part in completion if part.get("role") == role]:
         return _text(messages[-1])
     return "".join(part["text"] for part in completion if part.get("type") == "text")
 
@@ -63,11 +70,17 @@ def _truth(answer: Any) -> str:
     return (" " not in text and read_stated(text)) or plain(text)
 
 
-def _commits(completion: str, truth: str) -> bool:
+def _earns(completion: str, truth: str, prompt: str) -> bool:
+    reply = without_tokens(completion).strip()
+    problem, _, result = reply.rpartition("=")
+    is_copied = bool(problem) and "".join(problem.split()) in "".join(prompt.split())
+    return _commits(reply, truth) or (is_copied and _commits(result.strip(), truth))
+
+
+def _commits(reply: str, truth: str) -> bool:
     def read(text: str) -> str | None:
         return read_like(truth, text, AnswerReader())
 
-    reply = without_tokens(completion).strip()
     marks = [mark.start() for mark in _MARK.finditer(reply)]
     start = max((end.end() for end in _SENTENCE_END.finditer(reply, 0, marks[0])), default=0) if marks else 0
     claim = reply[start:]

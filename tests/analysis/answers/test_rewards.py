@@ -52,6 +52,16 @@ def test_only_a_reply_that_commits_to_the_answer_earns_it(cases, expected):
     assert [reply for reply, own in zip(replies, rewards, strict=True) if own != expected] == []
 
 
+def test_a_reply_may_copy_its_problem_in_any_notation():
+    chat = [{"role": "user", "content": "Find 12#18."}]
+    replies = ["12 # 18 = 6", "12#19 = 6", "12#18 = 3, 6", "12#18 = not 6", "12#18 = 3 = 6", "12#18 != 6"]
+    for prompt in (chat, chat[0]["content"]):
+        assert reward(replies, [6] * 6, prompts=[prompt] * 6) == [1, 0, 0, 0, 0, 0]
+    assert reward(["x=3"], ["x=3"], prompts=["Solve x+1=4"]) == [1]
+    with pytest.raises(InputError, match="a prompt for each"):
+        reward(replies, [6] * 6, prompts=[chat])
+
+
 @pytest.mark.parametrize(("replies", "answers"), [("35", "35"), (["35"], []), (["35"], [None]), ([[3, 5]], [35])])
 def test_bad_input_is_refused(replies, answers):
     with pytest.raises(InputError):
