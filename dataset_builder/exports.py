@@ -22,7 +22,7 @@ from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import unknown
 
 Export = Callable[[pa.Table], pa.Table]
-_TABLE_ROWS = 2**15
+TABLE_ROWS = 2**15
 
 
 def columns_of(problems: Problems, task: Task) -> dict[str, pa.Array]:
@@ -40,7 +40,7 @@ def columns_of(problems: Problems, task: Task) -> dict[str, pa.Array]:
 def tables(corpus: Corpus, problems: Problems) -> Iterator[pa.Table]:
     """The problems with their text and tokens, a bounded number of rows at a time."""
     assert isinstance(corpus.numerals, NumeralFormat)
-    for part in corpus.chunks(problems, _TABLE_ROWS):
+    for part in corpus.chunks(problems, TABLE_ROWS):
         rows = corpus.encode(part)
         used, starts = rows.ids != GAP, offsets(rows.lengths)
         ids, (prompts, completions) = rows.ids[used].astype(np.int32), corpus.numerals.texts(rows)

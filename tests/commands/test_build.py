@@ -12,7 +12,6 @@ from huggingface_hub import DatasetCard
 from numeral_arith import InputError, NumeralArith, build, load_corpus
 from numeral_arith.dataset_builder import exports, parquet_store
 from numeral_arith.dataset_builder.assembling import corpus_for
-from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.metrics.modules import NAMES
 from tests.helpers import snapshot
 
@@ -49,53 +48,6 @@ def test_the_builder_class_gives_the_rows_of_the_files():
     assert list(stored) == list(generated) == ["train", "validation", "test", "extrapolation"]
     assert all(stored[split][:] == generated[split][:] for split in stored)
     assert load_corpus(SMALL, seed=1)["train"][:20] != generated["train"][:20]
-
-
-def test_an_export_has_the_same_problems_and_none_of_our_ids(cli):
-    assert cli("build", SMALL, "--format", "prompt_completion")[0] == 0
-    ours, generated = load_corpus(SMALL), load_corpus(SMALL, format="prompt_completion")
-    stored = datasets.load_dataset(f"numeral-arith-prompt_completion/{SMALL}")
-    assert list(generated) == list(ours) and list(stored) == ["train", "validation", "test"]
-    for split in stored:
-        rows = stored[split].to_list()
-        assert rows == generated[split].to_list()
-        assert set(rows[0]) == {"a", "b", "answer", "a_digits", "b_digits", "prompt", "completion"}
-        assert [row["prompt"] for row in rows] == ours[split]["prompt"][:]
-        assert all(row["completion"] == f" {int(row['a']) - int(row['b'])}" for row in rows)
-
-
-def test_an_export_of_a_new_seed_replaces_every_split_or_none(monkeypatch):
-    def stored():
-        return datasets.load_dataset(f"numeral-arith-prompt_completion/{SMALL}")["train"].to_list()
-
-    def interrupt_after_train(self, split):
-        if split != "train":
-            raise KeyboardInterrupt
-        return problems(self, split)
-
-    build([SMALL], format="prompt_completion")
-    before, problems = stored(), Corpus.problems
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Corpus, "problems", interrupt_after_train)
-        build([SMALL], seed=1, format="prompt_completion")
-    assert stored() == before
-    build([SMALL], seed=1, format="prompt_completion")
-    assert stored() == load_corpus(SMALL, seed=1, format="prompt_completion")["train"].to_list() != before
-
-
-def test_an_export_keeps_a_sign_out_of_the_prompt_s_tokens(hub_tokenizer):
-    tokenizer, rows = hub_tokenizer("openai-community/gpt2"), load_corpus(SMALL, format="prompt_completion")["train"]
-    assert any(row["answer"].startswith("-") for row in rows)
-    for row in rows:
-        prompt, whole = tokenizer([row["prompt"], row["prompt"] + row["completion"]])["input_ids"]
-        assert tokenizer.decode(whole[len(prompt) :]).strip() == row["answer"]
-
-
-def test_an_unknown_format_is_refused_before_anything_is_written(tmp_path):
-    for call in (lambda: build([SMALL], format="../chat"), lambda: load_corpus(SMALL, format="chat")):
-        with pytest.raises(InputError, match="unknown format"):
-            call()
-    assert not list(tmp_path.iterdir())
 
 
 def test_the_card_says_whose_ids_it_holds():

@@ -1,5 +1,6 @@
 """The commands that write for others to load: `build` and `publish`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,18 +11,29 @@ from numeral_arith.cli.options import DatasetSeed, OwnTask, option
 
 
 def build(
-    configs: Annotated[list[str] | None, Argument(help="Config names. Default: the paper's 42.")] = None,
+    configs: Annotated[
+        list[str] | None,
+        Argument(help="Config names. Default: the paper's 42, or with --task or --format a small one."),
+    ] = None,
     output_dir: Annotated[Path, option("output_dir", "Where the folders go.")] = Path(),
-    seed: Annotated[int, Option(help="Picks the problems.")] = 0,
+    seed: DatasetSeed = 0,
     task: OwnTask = None,
     format: Annotated[
-        str | None, Option(help="prompt_completion: JSON Lines without our token ids, for training another model.")
+        str | None,
+        Option(
+            help="Worded problems without our token ids: messages (for a chat model), prompt_completion or lm_eval."
+        ),
     ] = None,
 ) -> None:
-    """Write the folders for load_dataset and evaluate.load."""
+    """Write the folders for load_dataset and evaluate.load, or an export for another trainer."""
     folder = numeral_arith.build(configs or (), output_dir=output_dir, seed=seed, task=task, format=format)
-    if format:
-        print(f"{folder} has a folder for each config")
+    if format == "lm_eval":
+        from numeral_arith.analysis.answers.harness import task_name
+
+        names = ",".join(task_name(path.parent.name) for path in sorted(folder.glob("[!.]*/test.yaml")))
+        print(f"Give lm_eval your model and: --include_path {shlex.quote(str(folder))} --tasks {names}")
+    elif format:
+        print(f"{folder} has {', '.join(sorted(path.name for path in folder.glob('[!.]*')))}")
     else:
         print(f"{folder} and the three metric folders beside it are up to date")
 

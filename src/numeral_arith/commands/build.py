@@ -7,14 +7,15 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
+from numeral_arith.analysis.answers.harness import write_tasks
 from numeral_arith.dataset_builder.assembling import corpus_for
 from numeral_arith.dataset_builder.config_names import PAPER_CONFIGS
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.description import described, idle_parts
-from numeral_arith.dataset_builder.exports import Export, export_named, write_splits
 from numeral_arith.dataset_builder.parquet_store import StoredConfig, store
 from numeral_arith.dataset_builder.tasks.catalog import is_built_in
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
+from numeral_arith.dataset_builder.worded_exports import export_of
 from numeral_arith.errors import InputError
 from numeral_arith.files import (
     check_ours,
@@ -50,17 +51,18 @@ def build(
 
     Without `configs`, build the paper's 42. Configs from an earlier build are kept, and rebuilt if out of date.
     `task` replaces the configs' own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
-    `format="prompt_completion"` is for training a model with another tokenizer. It writes JSON Lines without our ids
-    into `numeral-arith-prompt_completion/CONFIG/` instead.
+
+    `format` is for a model with another tokenizer: `"messages"`, `"prompt_completion"` or `"lm_eval"`. It writes worded
+    problems without our ids into `numeral-arith-FORMAT/CONFIG/` instead, by default those of `base10_add_2p13_d5`.
 
     >>> folder = build(["base10_add_2p7_d2"])
     >>> folder.name, (folder / "README.md").exists()
     ('numeral-arith', True)
     """
     root = user_path(output_dir)
-    asked = stored_corpora(configs, seed, task)
     if format is not None:
-        return _write_exports(root / f"{DATASET}-{format}", asked, export_named(format))
+        return _export(root, stored_corpora(configs or _SMALL_CONFIG, seed, task), format)
+    asked = stored_corpora(configs, seed, task)
     for name in (DATASET, *NAMES):
         check_ours(root / name, _MANIFEST)
     # The lock is beside the folders, since a first build makes them elsewhere and then renames them.
@@ -74,13 +76,18 @@ def build(
     return root / DATASET
 
 
-def _write_exports(folder: Path, corpora: list[Corpus], export: Export) -> Path:
+def _export(root: Path, corpora: list[Corpus], format: str) -> Path:
+    exports = [export_of(corpus, format) for corpus in corpora]
+    folder = root / f"{DATASET}-{format}"
     claim(folder, _MANIFEST)
-    for corpus in corpora:
+    for export in exports:
+        name = export.corpus.config.name
         # Splits of two seeds overlap, so an interrupted build must not leave some of each.
-        with replacing(folder / corpus.config.name) as scratch:
-            write_splits(scratch, corpus, export)
-            shutil.rmtree(folder / corpus.config.name, ignore_errors=True)
+        with replacing(folder / name) as scratch:
+            export.write(scratch)
+            if format == "lm_eval":
+                write_tasks(scratch, name, export.corpus.splits)
+            shutil.rmtree(folder / name, ignore_errors=True)
     return folder
 
 
