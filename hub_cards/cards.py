@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from numeral_arith.dataset_builder.parquet_store import StoredConfig
 from numeral_arith.metrics.modules import NAMES as METRIC_NAMES
+from numeral_arith.metrics.percentages import percent
 
 _TEMPLATES = Environment(
     loader=PackageLoader("numeral_arith.hub_cards"),
@@ -131,6 +132,6 @@ def _code(text: str) -> str:
     return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
 
 
-_TEMPLATES.filters["split_words"] = split_words
+_TEMPLATES.filters |= {"split_words": split_words, "percent": percent}
 _TEMPLATES.filters["python_text"] = lambda text: json.dumps(text, ensure_ascii=False)
 _TEMPLATES.filters |= {"code": _code, "shell_block": lambda text: f"{_fence(text, 3)}sh\n{text}\n{_fence(text, 3)}"}

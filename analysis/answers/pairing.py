@@ -14,6 +14,7 @@ from numeral_arith.analysis.answers.joining import ID_NAMES
 from numeral_arith.analysis.answers.significance import paired_test
 from numeral_arith.analysis.answers.tally import Tally
 from numeral_arith.errors import InputError
+from numeral_arith.metrics.percentages import percent
 from numeral_arith.tables.names import named_like
 from numeral_arith.tables.reading import Source
 
@@ -147,11 +148,11 @@ def _on(
 
 def _verdict(test: Mapping[str, float], first: str, second: str) -> str:
     sign = 1 if test["difference"] >= 0 else -1
-    lead, low, high = 100 * abs(test["difference"]), *sorted(100 * sign * test[end] for end in ("low", "high"))
+    lead, low, high = abs(test["difference"]), *sorted(sign * test[end] for end in ("low", "high"))
     chance = "p < 0.0001" if test["p_value"] < 1e-4 else f"p = {test['p_value']:.2g}"
     figures = (
-        f"by {lead:.1f} points of exact match on {test['problems']:,} problems "
-        f"(95 % interval {low:.1f} to {high:.1f}, {chance})"
+        f"by {percent(lead)} points of exact match on {test['problems']:,} problems "
+        f"(95 % interval {percent(low)} to {percent(high)}, {chance})"
     )
     ahead = first if sign > 0 else second
     if test["p_value"] < _LEVEL:

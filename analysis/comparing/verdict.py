@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from numeral_arith.analysis.comparing.gaps import Gap, Scores
+from numeral_arith.metrics.percentages import percent
 
 EXACT, SIMILARITY = "exact_match_accuracy", "normalized_edit_similarity"
 MOST_SEEDS = 100
@@ -102,7 +103,7 @@ def _tail(candidates: Sequence[Scores]) -> float:
 
 def in_words(verdict: Verdict) -> str:
     def scored(*candidates: Scores) -> str:
-        return listed([f"{own.name} ({100 * own.mean(verdict.metric):.1f} %)" for own in candidates])
+        return listed([f"{own.name} ({percent(own.mean(verdict.metric))} %)" for own in candidates])
 
     leader, behind, equal, undecided = verdict.leader, verdict.behind, verdict.equal, verdict.undecided
     sentences = []

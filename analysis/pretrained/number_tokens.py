@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from numeral_arith.dataset_builder.numerals.token_text import digits_of
+from numeral_arith.metrics.percentages import percent
 
 _EXAMPLE = "31415926535"
 _LONGEST_STRING = 4
@@ -41,8 +42,8 @@ def describe_tokenizer(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
     if shares[side] < 0.9:
         direction = "irregular"
         summary = (
-            f"irregular groups of {per_token:.2f} digits on average ({shares['left']:.0%} of numbers fall into groups "
-            f"of {size} from the left, and {shares['right']:.0%} from the right)"
+            f"irregular groups of {per_token:.2f} digits on average ({percent(shares['left'], 0)}% of numbers fall "
+            f"into groups of {size} from the left, and {percent(shares['right'], 0)}% from the right)"
         )
     elif size == 1:
         direction, summary = "none", "one digit a token"

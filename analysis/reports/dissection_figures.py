@@ -16,6 +16,7 @@ from numeral_arith.analysis.reports.style import (
     percent_map,
 )
 from numeral_arith.analysis.results import Table
+from numeral_arith.metrics.percentages import percent
 
 _MOST_HEADS = 6
 _STRONGEST = 6
@@ -95,8 +96,8 @@ def spectrum_figure(spectrum: Table) -> Figure:
         for frequency in strongest:
             place = frequency, shares[frequency]
             axis.annotate(str(frequency), place, xytext=(0, 2), textcoords="offset points", ha="center", fontsize=8)
-        held = 100 * sum(shares[frequency] for frequency in strongest)
-        axis.set_title(f"{kind.capitalize()} embeddings: {held:.0f} % in the {_STRONGEST} strongest")
+        held = percent(sum(shares[frequency] for frequency in strongest), 0)
+        axis.set_title(f"{kind.capitalize()} embeddings: {held} % in the {_STRONGEST} strongest")
         axis.set_xlabel(f"Cycles over the {values:,} values")
     axes[0, 0].set_ylim(0, 1.12 * max(row["share"] for row in spectrum) or 1)
     in_percent(axes[0, 0], "Share of the variance")

@@ -15,6 +15,7 @@ from numeral_arith.analysis.reports.style import png_of
 from numeral_arith.analysis.results import Result, Table
 from numeral_arith.files import replacing, write_bytes, write_text
 from numeral_arith.hub_cards.cards import split_words
+from numeral_arith.metrics.percentages import percent
 
 PAGE = "index.html"
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -27,7 +28,8 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["split_words"] = split_words
-_TEMPLATES.filters["percent"] = lambda share, decimals=1: f"{100 * share:.{decimals}f}\N{NO-BREAK SPACE}%"
+_TEMPLATES.filters["percent"] = lambda share, decimals=1: f"{percent(share, decimals)}\N{NO-BREAK SPACE}%"
+_TEMPLATES.filters["points"] = percent
 
 
 class Output:

@@ -6,8 +6,9 @@ from statistics import fmean, median
 from typing import Any
 
 from numeral_arith.analysis.reports.markup import latex_table, markdown_table
-from numeral_arith.analysis.reports.words import axis_words, column_words, percent, sentence, tick_words
+from numeral_arith.analysis.reports.words import axis_words, column_words, sentence, tick_words
 from numeral_arith.analysis.results import SHARES, Table
+from numeral_arith.metrics.percentages import percent
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Row = dict[str, Any]

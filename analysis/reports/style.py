@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D, offset_copy
 
-from numeral_arith.analysis.reports.words import percent
 from numeral_arith.errors import shortened
+from numeral_arith.metrics.percentages import percent
 
 DPI = 130
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
@@ -170,7 +170,8 @@ def heat_map(
 
 
 def percent_map(axis: Axes, shares: np.ndarray, columns: Sequence[Any], rows: Sequence[Any]) -> None:
-    heat_map(axis, 100 * shares, columns, rows, 100, np.char.mod("%.0f", 100 * shares))
+    texts = np.array([[percent(share, 0) for share in row] for row in shares])
+    heat_map(axis, 100 * shares, columns, rows, 100, texts)
 
 
 def colour_bar(figure: Figure, axes: np.ndarray, label: str) -> None:

@@ -12,6 +12,7 @@ from numeral_arith.dataset_builder.tasks.catalog import built_in, is_built_in
 from numeral_arith.dataset_builder.tasks.mixture import tasks_in
 from numeral_arith.dataset_builder.tasks.task import PREFIX
 from numeral_arith.hub_cards.cards import split_words
+from numeral_arith.metrics.percentages import percent
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -234,13 +235,3 @@ def column_words(name: str) -> str:
     for key, words in METRICS.items():
         name = name.replace(key, words.lower())
     return _COLUMNS.get(name) or axis_words(name)
-
-
-def percent(share: float) -> str:
-    """To one decimal, or as many more as keep a model with errors from reading as perfect.
-
-    >>> list(map(percent, [0.794, 0.99973, 0.999996, 1]))
-    ['79.4', '99.97', '99.9996', '100.0']
-    """
-    texts = (f"{100 * share:.{decimals}f}" for decimals in range(1, 8))
-    return next((text for text in texts if share >= 1 or float(text) < 100), "100.0")

@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 import numeral_arith
 from numeral_arith.cli.options import Executor, Jobs, Submitit, option, pairs, run_flags
-from numeral_arith.cli.printing import FORMATS, elided, print_table
+from numeral_arith.cli.printing import TITLES, elided, print_table
+from numeral_arith.metrics.percentages import percent
 
 
 def compare(
@@ -49,14 +50,14 @@ def print_comparison(found: Mapping[str, Any]) -> None:
     from numeral_arith.analysis.reports.words import rank_words
 
     def with_range(row: Mapping[str, Any], metric: str) -> str:
-        return "{:.1%} ({:.1%}-{:.1%})".format(*(row[metric + end] for end in ("", "_min", "_max")))
+        return "{}% ({}%-{}%)".format(*(percent(row[metric + end]) for end in ("", "_min", "_max")))
 
     for problems in found["problems"]:
         print(", with ".join(filter(None, [problems["name"].capitalize(), found["help"]])))
         print_table(
             [
                 {"rank": rank_words(row), "tokenizer": elided(row["name"], 40)}
-                | {title: with_range(row, metric) for metric, (title, _) in list(FORMATS.items())[:2]}
+                | {title: with_range(row, metric) for metric, title in list(TITLES.items())[:2]}
                 | {"tokens a problem": f"{row['tokens_per_problem']:.1f}", "number tokens": row["number_tokens"]}
                 | {"bare": row["example"], "after a space": row["example_after_space"]}
                 for row in problems["tokenizers"]

@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-FORMATS = {
-    "exact_match_accuracy": ("exact match", "{:.2%}"),
-    "normalized_edit_similarity": ("edit similarity", "{:.2%}"),
-    "relative_error": ("log error", "{:.3g}"),
+from numeral_arith.metrics.percentages import percent
+
+TITLES = {
+    "exact_match_accuracy": "exact match",
+    "normalized_edit_similarity": "edit similarity",
+    "relative_error": "log error",
 }
+
+
+def score_text(metric: str, value: float) -> str:
+    return f"{value:.3g}" if metric == "relative_error" else f"{percent(value, 2)}%"
 
 
 def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
@@ -35,8 +41,8 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]]) -> None:
         error = "" if scores["relative_error"] is None else f"{scores['relative_error']:9.3g}"
         cut_off = f"  ({scores['cut_off']:,} cut off)" if scores.get("cut_off") else ""
         print(
-            f"{name:{width}}  {scores['rows']:9,}  {scores['exact_match_accuracy']:11.3%}  "
-            f"{scores['normalized_edit_similarity']:15.2%}  {error}{cut_off}"
+            f"{name:{width}}  {scores['rows']:9,}  {percent(scores['exact_match_accuracy'], 3):>10}%  "
+            f"{percent(scores['normalized_edit_similarity'], 2):>14}%  {error}{cut_off}"
         )
 
 

@@ -13,6 +13,7 @@ from numeral_arith.cli.options import Device, Json, TestFile, option
 from numeral_arith.cli.printing import print_table
 from numeral_arith.cli.score_tables import print_details
 from numeral_arith.errors import InputError
+from numeral_arith.metrics.percentages import percent
 
 _MISSING_SHOWN = 12
 
@@ -148,9 +149,9 @@ def _print_digits_read(rows: Sequence[Mapping[str, Any]]) -> None:
         [
             {
                 "place": row["place"],
-                "right": "{accuracy:.1%} ({low:.1%}-{high:.1%})".format(**row),
-                "with digits shuffled": f"{row['shuffled']:.1%}",
-                "commonest digit": f"{row['commonest']:.1%}",
+                "right": "{}% ({}%-{}%)".format(*(percent(row[name]) for name in ("accuracy", "low", "high"))),
+                "with digits shuffled": f"{percent(row['shuffled'])}%",
+                "commonest digit": f"{percent(row['commonest'])}%",
             }
             for row in rows
         ]

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from numeral_arith.cli.printing import FORMATS, elided, print_table
+from numeral_arith.cli.printing import TITLES, elided, print_table, score_text
+from numeral_arith.metrics.percentages import percent
 
 _WIDEST_GRID = 20
 
@@ -29,8 +30,8 @@ def print_pair(found: Mapping[str, Any]) -> None:
                 "problems": test["problems"],
                 f"{first} better": test["first_better"],
                 f"{second} better": test["second_better"],
-                "lead in points": "{:+.1f} ({:+.1f} to {:+.1f})".format(
-                    *(100 * test[name] for name in ("difference", "low", "high"))
+                "lead in points": "{} ({} to {})".format(
+                    *(percent(test[name], signed=True) for name in ("difference", "low", "high"))
                 ),
                 "p": f"{test['p_value']:.2g}",
             }
@@ -41,16 +42,16 @@ def print_pair(found: Mapping[str, Any]) -> None:
 
 
 def _print_metrics(rows: Sequence[tuple[str, Mapping[str, Any]]]) -> None:
-    def with_interval(own: Mapping[str, Any], metric: str, form: str) -> str:
+    def with_interval(own: Mapping[str, Any], metric: str) -> str:
         if own[metric] is None:
             return "-"
-        interval = own["intervals"][metric]
-        return form.format(own[metric]) + (f" ({form}-{form})".format(*interval) if interval else "")
+        interval = "-".join(score_text(metric, end) for end in own["intervals"][metric] or ())
+        return score_text(metric, own[metric]) + (f" ({interval})" if interval else "")
 
     print_table(
         [
             {"": label, "rows": own["rows"]}
-            | {title: with_interval(own, metric, form) for metric, (title, form) in FORMATS.items()}
+            | {title: with_interval(own, metric) for metric, title in TITLES.items()}
             | {outcome.replace("_", " "): count for outcome, count in own["outcomes"].items()}
             for label, own in rows
         ]
@@ -85,9 +86,7 @@ def print_details(scores: Mapping[str, Any]) -> None:
 def _print_grid(scores: Mapping[str, Any], label: str) -> None:
     from numeral_arith.analysis.answers.tally import breaking_words
 
-    grid = {
-        (cell["a_digits"], cell["b_digits"]): f"{100 * cell['exact_match_accuracy']:.0f}" for cell in scores["cells"]
-    }
+    grid = {(cell["a_digits"], cell["b_digits"]): percent(cell["exact_match_accuracy"], 0) for cell in scores["cells"]}
     a_lengths, b_lengths = (sorted({key[side] for key in grid}) for side in (0, 1))
     if 0 < len(b_lengths) <= _WIDEST_GRID:
         print(f"\n{label}Exact match in % by the operands' digits")
@@ -106,7 +105,7 @@ def _print_breakdowns(scores: Mapping[str, Any], label: str) -> None:
         if scores[kind]:
             print(
                 f"\n{label}{title}\n"
-                + textwrap.fill("  ".join(f"{row[key]}:{row['accuracy']:.0%}" for row in scores[kind]), 100)
+                + textwrap.fill("  ".join(f"{row[key]}:{percent(row['accuracy'], 0)}%" for row in scores[kind]), 100)
             )
     if scores["patterns"]:
         print(f"\n{label}Operands longer than in training, as shares")
@@ -127,7 +126,7 @@ def _print_samples(scores: Mapping[str, Any]) -> None:
     sizes = sorted({k for own in chances.values() for k in own}, key=int)
     print_table(
         [
-            {"": label} | {f"pass@{k}": f"{own[k]:.2%}" if k in own else "" for k in sizes}
+            {"": label} | {f"pass@{k}": f"{percent(own[k], 2)}%" if k in own else "" for k in sizes}
             for label, own in chances.items()
         ]
     )

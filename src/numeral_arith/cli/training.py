@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import numeral_arith
 from numeral_arith.cli.options import Executor, Jobs, Submitit, option, pairs, run_flags
-from numeral_arith.cli.printing import FORMATS, print_scores, print_table
+from numeral_arith.cli.printing import TITLES, print_scores, print_table, score_text
 from numeral_arith.errors import InputError
 
 
@@ -113,7 +113,7 @@ def print_study(rows: Sequence[Mapping[str, Any]]) -> None:
     def cell(name: str, value: Any) -> tuple[str, Any]:
         if name == "target_step":
             return "target at step", "" if value is None else value
-        return (FORMATS[name][0], FORMATS[name][1].format(value)) if name in FORMATS else (name, value)
+        return (TITLES[name], score_text(name, value)) if name in TITLES else (name, value)
 
     print_table([dict(cell(*item) for item in row.items()) for row in rows])
 
