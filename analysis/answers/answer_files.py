@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from os import PathLike
 from typing import cast
 
 from numeral_arith.analysis.answers.columns import candidates, check_roles, find_columns
@@ -22,11 +23,14 @@ from numeral_arith.analysis.answers.samples import (
 )
 from numeral_arith.analysis.answers.selection import OtherRows, Where, where_hint
 from numeral_arith.errors import InputError
+from numeral_arith.files import user_path
 from numeral_arith.metrics.per_row import value_in
 from numeral_arith.tables.blocks import MAX_CELL, Block, Cell
 from numeral_arith.tables.names import leaf
 from numeral_arith.tables.reading import Source, read_blocks
 
+# The file in which `probe` keeps its replies.
+ANSWERS = "answers.jsonl"
 # lm-evaluation-harness logs a choice's log likelihood, and whether it is the greedy one.
 _LIKELIHOOD = re.compile(r"(?:\W*+\d[\d.e+-]*+\W++(?:True|False)\b)++\W*+")
 _OF_THE_PROBLEM = ("reference", "a", "b", "operands", "operation", "problem")
@@ -63,6 +67,13 @@ class Batch:
             f"row {self.numbers[index]}: {self.names[role]} is {shown!r}, which {complaint}. "
             f"To leave such rows out, add --where {hint}"
         )
+
+
+def answers_in(source: Source) -> Source:
+    """A probe's folder stands for its file of answers."""
+    if isinstance(source, str | PathLike) and (user_path(source) / ANSWERS).is_file():
+        return user_path(source) / ANSWERS
+    return source
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from numeral_arith.analysis.answers.answer_files import ANSWERS
 from numeral_arith.analysis.pretrained.answerer import Answerer, Question, Reply
 from numeral_arith.errors import InputError
 from numeral_arith.files import check_ours, in_turn, read_json, write_bytes, write_json
@@ -18,7 +19,6 @@ from numeral_arith.tables.writing import table_bytes
 logger = logging.getLogger(__name__)
 
 SETTINGS = "probe_settings.json"
-ANSWERS = "answers.jsonl"
 SCORES = "report/scores.json"
 _MOST_FAILURES_IN_A_ROW = 10
 

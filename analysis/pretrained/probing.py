@@ -8,9 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from numeral_arith.analysis.answers.answer_files import ANSWERS
 from numeral_arith.analysis.answers.scoring import score, showing_scores
 from numeral_arith.analysis.pretrained.answerer import Answerer
-from numeral_arith.analysis.pretrained.asking import ANSWERS, SCORES, ask
+from numeral_arith.analysis.pretrained.asking import SCORES, ask
 from numeral_arith.analysis.pretrained.auditing import audit
 from numeral_arith.analysis.pretrained.prompts import SCENARIOS, Questions, digest, file_rows, is_whole, with_ids
 from numeral_arith.analysis.pretrained.served_model import ServedModel

@@ -166,3 +166,10 @@ def test_a_report_follows_checkpoints_and_keeps_other_questions_apart(server, tm
         ["run, shots 0", 100, 3],
     ]
     assert set(page.tables["comparison"]["group"]) == {"other, shots 1"}
+
+
+def test_two_probes_are_compared_by_their_folders(server):
+    probe(server, output_dir="new")
+    server.reply = lambda request, number: completion("0")
+    probe(server, output_dir="old")
+    assert numeral_arith.score("old", Path("new"))["verdict"].startswith("new does better, by 100.0 points")
