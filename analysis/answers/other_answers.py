@@ -27,6 +27,8 @@ _IN_THREES = re.compile(r"\d++|\d{1,3}(?:(?:,|\{,\})\d{3})++")
 _DECIMALS_OR_DENOMINATOR = re.compile(r"(?:[./]\d++)?")
 _SMALL = re.compile(r"(?:\.\d++)?[eE]-\d{1,3}")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+# A problem in symbols that a reply repeats before its only "=", as in "parity(12) = even".
+_RESTATED = re.compile(r"\A\s*+(?:\w++(?=\())?(?=[^=]*?\d)[^=\nA-Za-z]++(?<= )= (?=[^=]*+\Z)")
 _LATEX = re.compile(r"\\(?:text|math)[a-z]*+\{([^{}]*+)\}|\\[()\[\]]|\\left|\\right")
 
 
@@ -63,9 +65,10 @@ def read_like(reference: str, reply: str, reader: AnswerReader) -> str | None:
         return AMBIGUOUS
     if kind == "truth":
         return _truth_in(marked or turn, reference)
+    stated = marked or (turn if "=" in reference else _RESTATED.sub("", turn))
     if kind == "list":
-        return _list_in(marked or turn)
-    text = plain(marked or turn)
+        return _list_in(stated)
+    text = plain(stated)
     return text or None if is_enclosed or len(text.split()) <= len(reference.split()) else AMBIGUOUS
 
 
