@@ -93,8 +93,11 @@ def compared(first: JudgedRows, second: JudgedRows) -> dict[str, Any]:
     groups = {label: measured(own) for label, own in by_group.items()}
     models, notes = {}, []
     for index, side in enumerate(sides):
-        own_groups = {label: own[index] for label, (_, own) in groups.items()}
-        models[side.name] = scores[index] | {"columns": side.scores["columns"], "groups": own_groups}
+        own_groups = {
+            label: _with_cut_offs(own[index], side.scores["groups"][label]) for label, (_, own) in groups.items()
+        }
+        extras = {"columns": side.scores["columns"], "groups": own_groups}
+        models[side.name] = _with_cut_offs(scores[index], side.scores) | extras
         notes += [f"{side.name}: {note}" for note in side.scores["notes"]]
         if alone := side.scores["rows"] - scores[index]["rows"]:
             notes.append(
@@ -109,6 +112,11 @@ def compared(first: JudgedRows, second: JudgedRows) -> dict[str, Any]:
         "models": models,
         "notes": notes,
     }
+
+
+def _with_cut_offs(shared: dict[str, Any], whole: Mapping[str, Any]) -> dict[str, Any]:
+    """No reply that was cut off is paired, so their count is that of the whole table."""
+    return shared | {"outcomes": shared["outcomes"] | {"cut_off": whole["outcomes"]["cut_off"]}}
 
 
 def _way_to_pair(first: JudgedRows, second: JudgedRows) -> str:
@@ -143,7 +151,8 @@ def _on(
     table = side.table.take([index for place in chosen for index in rows[place]])
     tally = Tally()
     tally.add(table, scattered=False)
-    return np.bincount(problems, table["exact_match"].to_numpy()) / np.bincount(problems), tally.summary()
+    shares = np.bincount(problems, table["exact_match"].to_numpy()) / np.bincount(problems)
+    return shares, tally.summary(len(shares))
 
 
 def _verdict(test: Mapping[str, float], first: str, second: str) -> str:

@@ -86,11 +86,14 @@ class Tally:
         truth, output = (_digits(texts, width, "/") for texts in (truths, outputs))
         self._places[:, :width] += [(truth >= 0).sum(axis=0), ((truth >= 0) & (truth == output)).sum(axis=0)]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, problems: int | None = None) -> dict[str, Any]:
+        """`problems` is their number, if the caller knows that some rows ask the same one."""
         sums, samples = self._sums, self._samples.summary()
         # Samples of one problem go right and wrong together, so an interval counts each problem once.
         rows, right = sums["rows"], sums["exact_match"]
-        weight = samples["problems"] / rows if samples else 1
+        if problems is None and samples:
+            problems = samples["problems"]
+        weight = problems / rows if problems else 1
         return _means(sums) | {
             "outcomes": dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True)),
             "samples": samples,

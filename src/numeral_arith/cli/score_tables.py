@@ -30,7 +30,7 @@ def print_pair(found: Mapping[str, Any]) -> None:
                 "problems": test["problems"],
                 f"{first} better": test["first_better"],
                 f"{second} better": test["second_better"],
-                "lead in points": "{} ({} to {})".format(
+                f"{first}'s lead in points": "{} ({} to {})".format(
                     *(percent(test[name], signed=True) for name in ("difference", "low", "high"))
                 ),
                 "p": f"{test['p_value']:.2g}",

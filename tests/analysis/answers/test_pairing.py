@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 
 from numeral_arith import InputError, score
 from numeral_arith.analysis.answers.significance import paired_test
+from numeral_arith.analysis.answers.tally import wilson
 
 
 def sums(right, count=40):
@@ -23,6 +24,7 @@ def test_two_files_in_other_layouts_and_orders_are_compared_on_what_they_share(c
     assert (test["problems"], test["first_better"], test["second_better"]) == (39, 2, 11)
     assert test["p_value"] == pytest.approx(binomtest(2, 13).pvalue) and test["low"] < -9 / 39 < test["high"] < 0
     assert [own["outcomes"]["right"] for own in found["models"].values()] == [28, 37]
+    assert [own["outcomes"]["cut_off"] for own in found["models"].values()] == [1, 0]
     assert code == 0 and "new.jsonl does better, by 23.1 points" in out and out.count("a \\ b") == 2
     assert "11 of 50 rows" in errors and found["verdict"] in Path("page/index.html").read_text().replace("&lt;", "<")
 
@@ -32,6 +34,7 @@ def test_a_problem_that_is_asked_many_times_counts_once():
     for found in (score(first, second), score(first, second, group_by="kind")):
         assert (found["paired"]["problems"], found["paired"]["p_value"]) == (6, pytest.approx(1 / 8))
         assert found["verdict"].startswith("No clear difference: first leads by 66.7")
+        assert found["models"]["first"]["intervals"]["exact_match_accuracy"] == pytest.approx(wilson(4, 6))
     assert found.table["group"].tolist() == ["x", "y", "z", "all rows"]
 
 
