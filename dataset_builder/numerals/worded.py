@@ -49,9 +49,12 @@ class WordedNumerals(TokenizerNumerals):
         return self.encode_exchanges(list(map(phrased, prompts, answers)))
 
     def encode_exchanges(self, exchanges: Sequence[tuple[str, str]]) -> Rows:
-        contexts = [self.opening + question + self.closing for question, _ in exchanges]
+        contexts = [self.context(question) for question, _ in exchanges]
         heads, replies = self.continued(contexts, [" " * (not self.is_chat) + reply for _, reply in exchanges])
         return self.rows_of(heads, [[*reply, self.id_of(EOS)] for reply in replies])
+
+    def context(self, question: str) -> str:
+        return self.opening + question + self.closing
 
     def continued(self, contexts: list[str], texts: list[str]) -> tuple[list[list[int]], list[list[int]]]:
         """The ids of each context as a prompt, and of the text after it. A template writes its own first token."""
@@ -65,7 +68,7 @@ class WordedNumerals(TokenizerNumerals):
     def for_tokenizer(self, prompt: str) -> str:
         """For a chat model, the user's message."""
         question = phrased(prompt, "")[0]
-        return question if self.is_chat else self.opening + question + self.closing
+        return question if self.is_chat else self.context(question)
 
     def read_answers(self, answers: Tokens) -> pa.StringArray:
         return pa.array(self._numbers(answers), pa.string())

@@ -30,15 +30,15 @@ class PackedPass:
 
     def run(self, model: nn.Module, batch: dict[str, Any], layers: Collection[int]) -> Outputs:
         inputs = {"position_ids": batch.get("position_ids")}
-        if "is_shared" in batch:
-            inputs["attention_mask"] = _sharing_mask(batch["position_ids"], batch["is_shared"], self._stock.dtype)
+        if "opening" in batch:
+            inputs["attention_mask"] = _sharing_mask(batch["row_start"], batch["opening"], self._stock.dtype)
         with recording(self._stock, layers, batch["wanted"]) as states:
             output = self._forward(model, batch["input_ids"], batch["wanted"], **inputs)
         return Outputs(output.logits, states)
 
 
-def _sharing_mask(positions: Tensor, is_shared: Tensor, dtype: torch.dtype) -> Tensor:
-    """Added to the attention scores, so that a token sees the shared opening and its own row so far."""
-    row = (positions.diff(prepend=positions[:, :1]) != 1).cumsum(dim=1)
-    sees = ((row[:, :, None] == row[:, None, :]) | is_shared[:, None, :].bool()).tril()
+def _sharing_mask(row_start: Tensor, opening: Tensor, dtype: torch.dtype) -> Tensor:
+    """Added to the attention scores, so that a token sees its own row so far, and any opening that the row shares."""
+    slots = torch.arange(row_start.shape[1], device=row_start.device)
+    sees = ((slots >= row_start[..., None]) | (slots < opening[..., None])).tril()
     return torch.where(sees, 0.0, -torch.inf).to(dtype)[:, None]

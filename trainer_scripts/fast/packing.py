@@ -16,14 +16,16 @@ _LEAST_SHARED, _SHARING_ROOM = 16, 160
 
 
 def pack(rows: Rows, pad_id: int, shared: int = 0) -> dict[str, Ints]:
-    """The first `shared` tokens, which every row has, stand once at the start of each pack."""
-    lengths = rows.lengths - 1
+    """The first row's first `shared` tokens stand once at the start of each pack, for all rows that open with them."""
+    opens_so = (rows.ids[:, :shared] == rows.ids[0, :shared]).all(axis=1) & (rows.prompt_lengths > shared)
+    skipped = shared * opens_so
+    lengths = rows.lengths - 1 - skipped
     # Without some room to spare, the packs fill badly.
-    width = _width_to_share(lengths - shared, shared) if shared else vector_friendly(int(lengths.max()) + 4)
-    starts, count = _place(lengths - shared, width - shared)
-    row, position = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
-    packs, offsets = np.divmod(starts[row], width - shared)
-    slots = packs * width + position + np.where(position < shared, 0, offsets)
+    width = _width_to_share(lengths, shared) if shared else vector_friendly(int(lengths.max()) + 4)
+    starts, count = _place(lengths, width - shared)
+    starts += shared * (starts // (width - shared) + 1)
+    row, offset = np.nonzero(np.arange(rows.ids.shape[1]) < lengths[:, None])
+    slots, position = starts[row] + offset, skipped[row] + offset
     # Each padding token restarts at position 0, so it attends to nothing else.
     packed = np.empty((4, count * width), np.int64)
     packed[:] = [[pad_id], [0], [IGNORE], [0]]
@@ -33,14 +35,21 @@ def pack(rows: Rows, pad_id: int, shared: int = 0) -> dict[str, Ints]:
     packed[3, slots] = row
     names = ("input_ids", "position_ids", "shift_labels", "row_of")
     arrays = dict(zip(names, packed.reshape(4, count, width), strict=True))
-    return arrays | ({"is_shared": np.tile(np.arange(width) < shared, (count, 1)).astype(np.int64)} if shared else {})
+    if shared:
+        arrays["input_ids"][:, :shared], arrays["position_ids"][:, :shared] = rows.ids[0, :shared], np.arange(shared)
+        # For each token, the slot at which its own row starts, and how many of the first slots it sees besides.
+        seen = np.zeros((2, count * width), np.int64)
+        seen[:, slots] = starts[row] % width, skipped[row]
+        arrays["row_start"], arrays["opening"] = seen.reshape(2, count, width)
+    return arrays
 
 
 def shared_opening(rows: Rows) -> int:
-    """The tokens that start every prompt, such as a chat template's, if they are enough to be worth sharing."""
-    prompts = rows.ids[:, : rows.prompt_lengths.min() - 1]
-    shared = int(np.cumprod((prompts == prompts[0]).all(axis=0)).sum())
-    return shared if shared >= _LEAST_SHARED else 0
+    """How many tokens several prompts share with the first, such as a chat template's, if that is worth sharing."""
+    is_same = (rows.ids == rows.ids[0]) & (np.arange(rows.ids.shape[1]) < rows.prompt_lengths[:, None] - 1)
+    shared = np.cumprod(is_same, axis=1).sum(axis=1)
+    shared = shared[shared >= _LEAST_SHARED]
+    return int(shared.min()) if len(shared) > len(rows) / 2 and len(shared) > 1 else 0
 
 
 def _width_to_share(lengths: Ints, shared: int) -> int:

@@ -5,7 +5,7 @@ longest: 4
 scale: stream
 use_peft: true
 learning_rate: 1e-3
-per_device_train_batch_size: 8
-max_steps: 400
+per_device_train_batch_size: 12
+max_steps: 600
 logging_steps: 20
 save_steps: 50

@@ -8,7 +8,6 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from numeral_arith.dataset_builder.corpus import Corpus
-from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 from numeral_arith.dataset_builder.numerals.worded import WordedNumerals
 from numeral_arith.dataset_builder.passages import FOR_A_LANGUAGE_MODEL, FOR_OUR_TOKENS, Passages, cut
@@ -17,6 +16,7 @@ from numeral_arith.files import read_json, write_json
 from numeral_arith.tables.texts import Document
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import predictions_table, scores_of
+from numeral_arith.trainer_scripts.losses.replayed import EarlierSelf
 from numeral_arith.trainer_scripts.models.families import position_limit
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
@@ -29,6 +29,7 @@ from numeral_arith.trainer_scripts.training.text_rows import (
     bits_per_byte,
     bytes_in,
     continuations_of,
+    encode,
 )
 
 logger = logging.getLogger(__name__)
@@ -66,7 +67,6 @@ class Language:
             write_json(self._folder.path / BEFORE, self._measured(model) | {"metrics": self._arithmetic(model)})
         if self._characters and not self._given and not (self._folder.path / REPLAY).exists():
             logger.info("The model writes text of its own, to replay while it trains")
-            assert isinstance(self._numerals, TokenizerNumerals)
             rows = replay(model, self._numerals, problems * self._characters, RowOrder(self._settings).seed)
             if not rows:
                 raise InputError("the model wrote no text to replay; give a --text_file, or --text_share 0")
@@ -78,6 +78,10 @@ class Language:
         rows = self._given or [Continuation(**row) for row in read_json(self._folder.path / REPLAY)]
         share = self._settings.mixture.text_share
         return TextGroup(rows, self._numerals, RowOrder(self._settings), share, self._characters)
+
+    def earlier_self(self, model: PreTrainedModel, text: TextGroup) -> EarlierSelf | None:
+        """Before any checkpoint is loaded. A file's text is learnt as it is written, and needs none."""
+        return None if self._given else EarlierSelf(model, encode(text.rows, self._numerals))
 
     def results(self, model: PreTrainedModel, text_tokens: int) -> dict[str, Any]:
         """`text` and `before`, for `results.json`."""

@@ -63,8 +63,8 @@ def encode(rows: Sequence[Continuation], numerals: Numerals) -> Rows:
         assert isinstance(numerals, WordedNumerals)
         pairs = numerals.continued([rows[index].context for index in turns], [rows[index].text for index in turns])
         for index, head, body in zip(turns, *pairs, strict=True):
-            heads[index], bodies[index] = head, body + [eos] * rows[index].ends
-    return numerals.rows_of(heads, bodies)
+            heads[index], bodies[index] = head, body
+    return numerals.rows_of(heads, [body + [eos] * row.ends for body, row in zip(bodies, rows, strict=True)])
 
 
 def bits_per_byte(model: PreTrainedModel, rows: Sequence[Continuation], numerals: Numerals) -> float:

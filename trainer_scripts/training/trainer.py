@@ -33,6 +33,7 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import shared_predictions_table
 from numeral_arith.trainer_scripts.losses.catalog import losses_of
 from numeral_arith.trainer_scripts.losses.own_loss import OwnLoss
+from numeral_arith.trainer_scripts.losses.replayed import EarlierSelf
 from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.machine import without_mask_advice
 from numeral_arith.trainer_scripts.models import number_embeddings
@@ -81,6 +82,8 @@ class ArithmeticTrainer(Trainer):
         if self.mixture:
             self.mixture.restore({group.name: order.start.of_group(group.name) for group in groups})
         self._keeper = MixtureKeeper(self.mixture) if self.mixture else None
+        # For a mixture whose text is the model's own.
+        self.earlier_self: EarlierSelf | None = None
         self.progress = Progress()
         self._for_muon = blocks(model) if settings.steps.use_muon else None
         self._losses = losses_of(settings, model, corpus.numerals, parts)
@@ -213,7 +216,10 @@ class ArithmeticTrainer(Trainer):
         if self._keeper and inputs["groups"] is not None:
             self._keeper.record(outputs, inputs["rows"], inputs["groups"])
         smoothing = self.args.label_smoothing_factor
-        mean = functional.cross_entropy(outputs.logits, outputs.targets, label_smoothing=smoothing)
+        if self.earlier_self and inputs["groups"] is not None and (is_replayed := inputs["groups"] < 0).any():
+            mean = self.earlier_self.mean_loss(outputs, inputs["rows"], is_replayed, smoothing)
+        else:
+            mean = functional.cross_entropy(outputs.logits, outputs.targets, label_smoothing=smoothing)
         for loss in self._losses.values():
             mean = mean + loss(outputs, inputs["rows"])
         return (mean if own_loss is None else mean + own_loss) * (len(outputs.targets) * inputs["weight"])

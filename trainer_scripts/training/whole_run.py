@@ -184,6 +184,7 @@ def _train(trainer: ArithmeticTrainer, folder: RunFolder, language: Language | N
         _on_first_rank(partial(language.prepare, trainer.stock, trainer.plan.totals()[0]))
         if trainer.mixture and (text := language.group()):
             trainer.mixture.add_text(text)
+            trainer.earlier_self = language.earlier_self(trainer.stock, text)
     if checkpoint:
         logger.info("Resuming from %s", checkpoint)
     trainer.train_from(checkpoint)
