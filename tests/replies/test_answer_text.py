@@ -20,6 +20,7 @@ def read_answer(text, *operands, **options):
     [
         ("The sum of 12 and 23 is 35.", "35"),
         ("1, 2, 3", AMBIGUOUS),
+        ("624*(169+1) = 106080", "106080"),
         ("8,363,77", "836377"),
         ("12\u202f345", "12345"),
         (r"\boxed{12{,}345} after 3 steps", "12345"),

@@ -79,8 +79,9 @@ _DENIES_LAST = re.compile(
 _SIGN_OR_DENIAL = re.compile("|".join([*_SIGN_WORDS, _DENIALS, _REJECTIONS]))
 _TOUCHES = re.compile(r"[*$]*+([^\0-\x7f\s]*+)")
 
+# In "2*(3+4)", the star is a product and not the end of bold.
 _STANDS_ALONE = re.compile(
-    rf"[*$]*+(?:[ \t]*+(?:[,;(!=]|\.\s|\n(?!\s*+{_OPERATOR}\s*+\d))| (?:is|was|would|because|since)\b)"
+    rf"(?!\*\()[*$]*+(?:[ \t]*+(?:[,;(!=]|\.\s|\n(?!\s*+{_OPERATOR}\s*+\d))| (?:is|was|would|because|since)\b)"
 )
 _LIST_ITEM = re.compile(r"1[.)](?!\d)")
 _CHECK = re.compile(r"[CcVv](?i:heck|erif)")
