@@ -116,9 +116,7 @@ def file_rows(path: str, operation: str, shots: int) -> list[dict[str, Any]]:
             raise InputError("there is no column `answer` or `completion`")
         answer = read_stated(answer) or answer if is_whole(answer) else answer
         if file.operands and answer != solved:
-            raise InputError(
-                f"its answer is not what {task.noun} gives; name the --task, or add a column `prompt`"
-            )
+            raise InputError(f"its answer is not what {task.noun} gives; name the --task, or add a column `prompt`")
         known = dict(zip(("a", "b", "operation"), problem, strict=True)) if problem and answer == solved else {}
         return question, answer, known
 
