@@ -50,7 +50,7 @@ def training_step(values: dict[str, Any], vocabulary: int | None = None) -> tupl
     optimizer, rows = trainer.create_optimizer(), trainer.plan.rows(0)
 
     def step() -> None:
-        trainer.compute_loss(model, trainer.collate(rows) | {"weight": 1 / len(rows)}).backward()
+        trainer.compute_loss(model, trainer.collate(rows) | {"weight": 1 / len(rows), "groups": None}).backward()
         optimizer.step()
         optimizer.zero_grad()
 
@@ -121,6 +121,11 @@ WITHOUT_TREE: Shortcuts = {
         "Train `demo` with 8,192 tokens",
         partial(training_step, DEMO, 8192),
         _forward_with(in_head=False),
+    ),
+    "A chat template's opening once in a pack": (
+        "Train `chat-sums` in full",
+        partial(training_step, {"recipe": "chat-sums", "use_peft": False}),
+        patch.object(packed_pass, "shared_opening", lambda _: 0),
     ),
     "Packs that share prefixes": (*RIGHT, patch.object(decoding, "LONGEST_PACKED", 0)),
     "A window's steps": (

@@ -69,7 +69,8 @@ def model_card(
     split = "test" if "test" in results["cells"] else next(iter(results["cells"]))
     grid = {(cell["a_digits"], cell["b_digits"]): cell["exact_match_accuracy"] for cell in results["cells"][split]}
     values |= {"parent": parent, "parent_is_local": parent_is_local, "source": repo_id or "."}
-    values |= {"overlap": results.get("overlap"), "binned": "bin_digits" in results["cells"][split][0]}
+    values |= {name: results.get(name) for name in ("overlap", "before", "text")}
+    values["binned"] = "bin_digits" in results["cells"][split][0]
     return _card(header, "model.md.jinja", **{**results, **values}, grid=grid, grid_split=split)
 
 

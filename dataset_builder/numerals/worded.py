@@ -5,7 +5,7 @@ Replies are read as `score` reads them, so that a model is judged alike before a
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from numeral_arith.dataset_builder.numerals.numerals import EOS
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
 from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.tasks.common_notation import common_prompts
 from numeral_arith.dataset_builder.tasks.phrasing import phrased
 from numeral_arith.dataset_builder.tasks.task import SPACE, Task
 from numeral_arith.errors import InputError, first_line
@@ -39,7 +40,7 @@ class WordedNumerals(TokenizerNumerals):
 
     def exchanges(self, problems: Problems, task: Task) -> list[tuple[str, str]]:
         """Each problem's question and reply, in the wordings of its split."""
-        pairs = zip(task.prompts(problems), task.answers(problems).to_pylist(), strict=True)
+        pairs = zip(common_prompts(task, problems), task.answers(problems).to_pylist(), strict=True)
         return [phrased(prompt.replace(SPACE, " "), answer, problems.split) for prompt, answer in pairs]
 
     def encode(self, problems: Problems, task: Task) -> Rows:
@@ -91,6 +92,9 @@ class WordedNumerals(TokenizerNumerals):
         else:
             found = AnswerReader()(reply)
         return None if found == AMBIGUOUS else found
+
+    def layout(self, rows: Rows) -> NoReturn:
+        raise InputError("in a worded problem, a digit has no fixed role or place; train with --worded false for this")
 
     def stored(self) -> dict[str, Any]:
         return super().stored() | {name: getattr(self, name) for name in ("opening", "closing", "is_chat")}

@@ -61,7 +61,7 @@ def test_a_files_own_prompts_go_through_the_tokenizer(tmp_path):
 def test_a_pretrained_model_keeps_its_own_vocabulary_or_takes_another(tmp_path, pythia):
     settings = {"model_name_or_path": pythia, "scale": 6, "max_steps": 4, "per_device_train_batch_size": 8}
     settings |= {"max_eval_samples": 4, "learning_rate": 1e-3}
-    numeral_arith.train(**settings, tokenizer_name=pythia, output_dir=tmp_path / "own")
+    numeral_arith.train(**settings, worded=False, text_share=0, output_dir=tmp_path / "own")
     assert len(weights(tmp_path / "own")["embed_out.weight"]) == 50304
     saved, original = (AutoTokenizer.from_pretrained(name) for name in (tmp_path / "own", pythia))
     assert saved("Some text, 12345")["input_ids"] == original("Some text, 12345")["input_ids"]

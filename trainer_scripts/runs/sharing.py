@@ -70,6 +70,8 @@ def run_card(folder: RunFolder, results: Mapping[str, Any], repo_id: str | None 
         prompt=folder.example_prompt(),
         splitter=settings.get("digit_rule") or settings.get("tokenizer_name"),
         keeps_vocabulary=folder.run_settings().keeps_vocabulary,
+        worded=settings.get("worded"),
+        is_chat=settings.get("worded") and folder.numeral_format()["is_chat"],
         number_embedding=settings.get("number_embedding", "table"),
         radix=settings.get("radix"),
         positions=settings.get("positions"),

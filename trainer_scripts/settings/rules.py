@@ -89,8 +89,8 @@ def _check_text(settings: RunSettings) -> None:
     data, mixture = settings.data, settings.mixture
     if data.worded and not settings.keeps_vocabulary:
         raise InputError("--worded is for a pretrained model that keeps its own tokenizer")
-    if data.worded and data.widths:
-        raise InputError("--worded writes numbers as people do, so it takes no --widths")
+    if data.worded and (data.widths or settings.evaluation.curve_steps):
+        raise InputError("--widths and --curve_steps need each digit in a fixed place, so add --worded false")
     if mixture.text_share and not settings.measures_text:
         raise InputError("--text_share needs a --text_file, or a pretrained model that keeps its own tokenizer")
     if mixture.text_file and (data.radix or settings.model.knows_places or settings.multiplication.has_losses):

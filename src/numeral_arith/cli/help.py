@@ -20,7 +20,7 @@ COMMON = {
         "NAME",
         "tiny-neox (the default), tiny-gpt2, a causal model's Hub id or folder, or your class as FILE.py:NAME.",
     ),
-    "max_steps": ("N", "How long to train. Default: 10 epochs from scratch, or 2 of fine-tuning."),
+    "max_steps": ("N", "How long to train. Default: 10 epochs from scratch, or 1 to 2 of fine-tuning."),
     "learning_rate": ("X", "Default: 5e-3 for a built-in model, 2e-4 for another from scratch, 2e-5 to fine-tune."),
     "seed": ("N", "Picks the weights and the order of the rows. Default: 42."),
     "output_dir": ("FOLDER", "The run folder. Default: runs/RECIPE or runs/DATASET_CONFIG."),

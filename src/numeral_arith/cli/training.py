@@ -49,7 +49,11 @@ def train(context: typer.Context) -> None:
     if int(os.environ.get("RANK", 0)) == 0:
         groups = results.get("groups", {})
         by_group = {f"{split}: {group}": own for split in groups for group, own in groups[split].items()}
-        print_scores(results["metrics"] | by_group)
+        before = {f"{split}, before training": own for split, own in results.get("before", {}).items()}
+        print_scores(before | results["metrics"] | by_group)
+        if text := results.get("text"):
+            start, end = text["bits_per_byte_before"], text["bits_per_byte"]
+            print(f"\nHeld-out text: from {start:.3f} to {end:.3f} bits per byte ({end / start - 1:+.1%})")
         print(f"\nRun folder: {settings.training['output_dir']}")
 
 

@@ -23,6 +23,7 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.machine import cpu_has_bfloat16
 from numeral_arith.trainer_scripts.models.building import with_lora
 from numeral_arith.trainer_scripts.models.families import attention_output
+from numeral_arith.trainer_scripts.settings.groups import ModelSettings
 from tests.helpers import QUICK, python, random_model, weights
 
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
