@@ -8,8 +8,9 @@ import datasets
 import pyarrow as pa
 
 from numeral_arith.dataset_builder.assembling import corpus_for
-from numeral_arith.dataset_builder.exports import export_named, fingerprint_of, schema_of, tables
+from numeral_arith.dataset_builder.exports import fingerprint_of, schema_of, tables
 from numeral_arith.dataset_builder.tasks.user_functions import TaskName
+from numeral_arith.dataset_builder.worded_exports import export_of
 
 
 @dataclass
@@ -34,7 +35,7 @@ class NumeralArith(datasets.ArrowBasedBuilder):
     def __init__(self, *args: Any, task: TaskName | None = None, **kwargs: Any) -> None:
         name = kwargs.setdefault("config_name", self.DEFAULT_CONFIG_NAME)
         self._corpus = corpus_for(name, kwargs.get("seed", 0), task)
-        self._export = (lambda table: table) if kwargs.get("format") is None else export_named(kwargs["format"])
+        self._export = None if kwargs.get("format") is None else export_of(self._corpus, kwargs["format"])
         if task:
             kwargs["config_name"] = self._corpus.config.name
         # Without a hash, the cache would serve rows that older code made.
@@ -44,7 +45,9 @@ class NumeralArith(datasets.ArrowBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(
             description="Arithmetic problems written in base 10, 100 or 1000 tokens.",
-            features=datasets.Features.from_arrow_schema(self._export(schema_of(self._corpus).empty_table()).schema),
+            features=datasets.Features.from_arrow_schema(
+                self._export.schema if self._export else schema_of(self._corpus)
+            ),
             license="apache-2.0",
         )
 
@@ -52,7 +55,8 @@ class NumeralArith(datasets.ArrowBasedBuilder):
         return [datasets.SplitGenerator(split, {"split": split}) for split in self._corpus.splits]
 
     def _generate_tables(self, split: str) -> Iterator[tuple[int, pa.Table]]:
-        yield from enumerate(map(self._export, tables(self._corpus, self._corpus.problems(split))))
+        corpus, export = self._corpus, self._export
+        yield from enumerate(export.tables(split) if export else tables(corpus, corpus.problems(split)))
 
 
 def load_corpus(
@@ -62,7 +66,7 @@ def load_corpus(
 
     `task` replaces the config's own: a built-in name, `"FILE.py:NAME"`, or a function from a module.
     `input_ids` and `labels` are those of `load_tokenizer(config)`. To train a model with another tokenizer, ask for
-    `format="prompt_completion"`, which has neither.
+    `format="messages"` or `"prompt_completion"`, which word the problems and have neither.
 
     >>> splits = load_corpus("base100_mul_2p7_d2")
     >>> list(splits), len(splits["train"])

@@ -1,17 +1,12 @@
-"""A corpus as tables, for `datasets`, and as text alone for other people's trainers and tokenizers.
-
-A trainer that finds an `input_ids` column takes the rows as already tokenized, so an export has none.
-"""
+"""A corpus as tables, with its text and our token ids."""
 
 import hashlib
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.digits import offsets
@@ -19,9 +14,7 @@ from numeral_arith.dataset_builder.numerals.grouped import NumeralFormat
 from numeral_arith.dataset_builder.numerals.rows import GAP, IGNORE
 from numeral_arith.dataset_builder.problems import Problems, operand_names
 from numeral_arith.dataset_builder.tasks.task import Task
-from numeral_arith.errors import unknown
 
-Export = Callable[[pa.Table], pa.Table]
 TABLE_ROWS = 2**15
 
 
@@ -67,27 +60,3 @@ def fingerprint_of(corpus: Corpus) -> str:
 @cache
 def _our_code() -> bytes:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).digest()
-
-
-def _prompt_completion(table: pa.Table) -> pa.Table:
-    # Without the space, many tokenizers join `=` to a minus sign, which then counts as prompt and is never trained.
-    completions = pc.binary_join_element_wise(" ", table["completion"], "")
-    return table.drop_columns(["completion", "input_ids", "labels"]).append_column("completion", completions)
-
-
-_FORMATS = {"prompt_completion": _prompt_completion}
-
-
-def export_named(name: str) -> Export:
-    if name not in _FORMATS:
-        raise unknown("format", name, _FORMATS)
-    return _FORMATS[name]
-
-
-def write_splits(folder: Path, corpus: Corpus, export: Export) -> None:
-    """One JSON Lines file for each split."""
-    folder.mkdir()
-    for split in corpus.splits:
-        with (folder / f"{split}.jsonl").open("w", encoding="utf-8") as file:
-            for table in tables(corpus, corpus.problems(split)):
-                file.writelines(f"{json.dumps(row)}\n" for row in export(table).to_pylist())
