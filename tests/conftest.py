@@ -9,6 +9,7 @@ _CACHES = tempfile.TemporaryDirectory(prefix="numeral-arith-tests-")
 for _name in ("HF_DATASETS_CACHE", "HF_MODULES_CACHE", "HF_METRICS_CACHE", "HF_EVALUATE_CACHE", "HF_ASSETS_CACHE"):
     os.environ[_name] = os.path.join(_CACHES.name, _name)  # noqa: PTH118
 os.environ.update(HF_DATASETS_OFFLINE="1", HF_EVALUATE_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import pytest  # noqa: E402
 import yaml  # noqa: E402

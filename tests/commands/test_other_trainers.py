@@ -25,9 +25,8 @@ ON_A_CPU = {"use_cpu": True, "bf16": False, "report_to": [], "save_strategy": "n
 
 
 @pytest.fixture(autouse=True)
-def offline(tmp_path, monkeypatch):
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
 
 
 @pytest.fixture(scope="module")
