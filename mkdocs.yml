@@ -51,6 +51,8 @@ nav:
       - Find wrong answers: docs/verify.md
       - Score any model's answers: docs/score.md
       - Probe a pretrained model: docs/probe.md
+      - Teach a chat model: docs/language-models.md
+      - Export for other trainers: docs/other-trainers.md
       - Use GPUs and clusters: docs/scaling.md
       - Publish: docs/publishing.md
   - Findings:

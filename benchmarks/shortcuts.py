@@ -20,6 +20,7 @@ from numeral_arith.trainer_scripts.fast import decoding, forward, packed_pass
 from numeral_arith.trainer_scripts.fast.tree import products, tree_model
 from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import TreeModel
+from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.evaluation import problems_of_length
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.models.building import build_model
@@ -60,6 +61,13 @@ def training_step(values: dict[str, Any], vocabulary: int | None = None) -> tupl
 def evaluation(name: str, rows: int) -> tuple[Work, int]:
     saved = SavedModel.open(WORK / name, device="cpu")
     return partial(saved.table, saved.corpus.problems("test", rows)), rows
+
+
+def chat_evaluation() -> tuple[Work, int]:
+    settings = resolve({"recipe": "chat-sums"})
+    corpus = settings.corpus()
+    rows = corpus.encode(corpus.problems("validation", 8))
+    return partial(Decoder(build_model(settings.model, corpus.numerals)[0]), rows), len(rows)
 
 
 def long_sums() -> tuple[Work, int]:
@@ -126,6 +134,11 @@ WITHOUT_TREE: Shortcuts = {
         "Train `chat-sums` in full",
         partial(training_step, {"recipe": "chat-sums", "use_peft": False}),
         patch.object(packed_pass, "shared_opening", lambda _: 0),
+    ),
+    "Prompts of unequal lengths in one batch": (
+        "Evaluate an untaught chat model",
+        chat_evaluation,
+        patch.object(decoding, "takes_padding", lambda _: False),
     ),
     "Packs that share prefixes": (*RIGHT, patch.object(decoding, "LONGEST_PACKED", 0)),
     "A window's steps": (

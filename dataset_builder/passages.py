@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from numeral_arith.dataset_builder.randomness import make_key
 from numeral_arith.dataset_builder.tasks.task import SPACE
 from numeral_arith.errors import InputError
@@ -44,12 +46,10 @@ def passages_in(path: str, content_hash: str | None, cutting: Cutting) -> Passag
     distinct = sorted(set(passages), key=make_key)
     if len(distinct) < 2:
         raise InputError(f"{path} holds too little text to train on some and hold some out")
-    room, held_out = min(cutting.most_held_out, _HELD_OUT_SHARE * sum(map(characters_in, distinct))), {}
-    for passage in distinct[:-1]:
-        held_out[passage] = None
-        if (room := room - characters_in(passage)) <= 0:
-            break
-    return Passages([passage for passage in passages if passage not in held_out], list(held_out))
+    ends = np.cumsum([sum(map(len, texts_in(passage))) for passage in distinct])
+    count = np.searchsorted(ends[:-2], min(cutting.most_held_out, _HELD_OUT_SHARE * ends[-1])) + 1
+    held_out = set(distinct[:count])
+    return Passages([passage for passage in passages if passage not in held_out], distinct[:count])
 
 
 def cut(documents: Iterable[Document], cutting: Cutting) -> list[Document]:
@@ -69,7 +69,3 @@ def cut(documents: Iterable[Document], cutting: Cutting) -> list[Document]:
             plain = re.sub("\r\n?", "\n", text).replace(SPACE, " ").strip()
             passages += [piece.decode() for piece in pattern.findall(plain.encode()) if piece.strip()]
     return passages
-
-
-def characters_in(passage: Document) -> int:
-    return sum(map(len, texts_in(passage)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,15 +58,18 @@ class Problems:
         """Of the texts, it keeps those that every part has."""
         operands = tuple(map(np.concatenate, zip(*(part.operands for part in parts), strict=True)))
         columns = zip(*((part.answers, part.prompts, part.groups) for part in parts), strict=True)
-        texts = (None if any(own is None for own in column) else np.concatenate(column) for column in columns)
-        return replace(cls(operands, *texts), split=parts[0].split)
+        answers, prompts, groups = (
+            None if any(own is None for own in column) else np.concatenate(column) for column in columns
+        )
+        return cls(operands, answers, prompts, groups, parts[0].split)
 
     def __len__(self) -> int:
         return len(self.operands[0] if self.prompts is None else self.prompts)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Problems":
-        texts = (None if own is None else own[rows] for own in (self.answers, self.prompts, self.groups))
-        return replace(Problems(tuple(column[rows] for column in self.operands), *texts), split=self.split)
+        texts = self.answers, self.prompts, self.groups
+        answers, prompts, groups = (None if own is None else own[rows] for own in texts)
+        return Problems(tuple(column[rows] for column in self.operands), answers, prompts, groups, self.split)
 
     @property
     def a(self) -> Ints:

@@ -90,7 +90,7 @@ def phrased(prompt: str, answer: str, split: str = "train") -> tuple[str, str]:
     A prompt that is in words already stays as it is.
 
     >>> phrased("12+23=", "35", "test"), phrased("Is 7 odd?=", "yes")
-    (('How much is 23 added to 12?', '12 + 23 = 35'), ('Is 7 odd?', 'yes'))
+    (('Could you check 12 increased by 23 for my receipt?', '12 + 23 = 35'), ('Is 7 odd?', 'yes'))
     """
     problem = prompt.removesuffix("=").strip()
     if _IN_WORDS.search(problem):

@@ -26,7 +26,7 @@ from numeral_arith.trainer_scripts.fast.tree.token_tree import Nodes, TokenTree
 from numeral_arith.trainer_scripts.fast.tree.tree_model import LONGEST_ROW, TreeModel
 from numeral_arith.trainer_scripts.fast.tree.tree_steps import TreeSteps
 from numeral_arith.trainer_scripts.fast.window_steps import WindowSteps
-from numeral_arith.trainer_scripts.models.families import FAMILIES
+from numeral_arith.trainer_scripts.models.families import FAMILIES, takes_padding
 from numeral_arith.trainer_scripts.plain.batching import in_batches, rows_that_fit
 from numeral_arith.trainer_scripts.plain.generating import generated
 from numeral_arith.trainer_scripts.plain.teacher_forcing import on_device
@@ -88,7 +88,8 @@ class CheckingDecoder:
             size = self._size(_WINDOW_ACTIVATIONS, longest, tokens=longest, pairs=0, logits=1)
             in_batches(self._continue, left[np.argsort(self._limits[left])], size)
         elif len(left):
-            outputs = generated(self._model, self._given[left], self._limits[left], self._batch_size, self._count)
+            rows, limits, pads = self._given[left], self._limits[left], takes_padding(self._model.config)
+            outputs = generated(self._model, rows, limits, self._batch_size, self._count, pads=pads)
             row, position = np.nonzero(outputs != GAP)
             self._ids[left[row], self._rows.prompt_lengths[left[row]] + position] = outputs[row, position]
             self._lengths[left] = self._rows.prompt_lengths[left] + np.bincount(row, minlength=len(left))

@@ -42,6 +42,11 @@ def has_shortcuts(config: PreTrainedConfig) -> bool:
     return config.model_type in FAMILIES
 
 
+def takes_padding(config: PreTrainedConfig) -> bool:
+    """On the left, in `generate`. With a table of positions, a long prompt could run past it while others finish."""
+    return has_shortcuts(config) and FAMILIES[config.model_type].shares_prefixes and position_limit(config) is None
+
+
 def blocks(model: PreTrainedModel) -> list[nn.Module]:
     if family := FAMILIES.get(model.config.model_type):
         return list(model.get_submodule(family.blocks))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from transformers import GenerationConfig, PreTrainedModel
 
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
@@ -27,23 +26,28 @@ def generated(
     batch_size: int | None,
     count: Callable[[int], object],
     samples: bool = False,
+    pads: bool = False,
 ) -> Tokens:
-    """A batch holds prompts of one length, since not every model takes padding."""
+    """A batch holds prompts of one length unless it `pads`, since not every model takes padding."""
     eos, choosing = rows.eos, _SAMPLING if samples else _GREEDY
     room = limits - rows.prompt_lengths
     outputs = np.full((len(rows), room.max()), GAP, rows.ids.dtype)
 
     def write(batch: Ints) -> None:
-        length = rows.prompt_lengths[batch[0]]
-        prompts = on_device(rows.ids[batch, :length], model).long()
+        length = rows.prompt_lengths[batch].max()
+        is_real = np.arange(length) >= length - rows.prompt_lengths[batch, None]
+        prompts = np.full(is_real.shape, eos, np.int64)
+        prompts[is_real] = rows.ids[batch][rows[batch].is_prompt]
         most = int(room[batch].max())
         options = GenerationConfig(**choosing, max_new_tokens=most, eos_token_id=eos, pad_token_id=eos)
-        written = model.generate(prompts, options, attention_mask=torch.ones_like(prompts))[:, length:]
+        mask = on_device(is_real, model).long()
+        written = model.generate(on_device(prompts, model), options, attention_mask=mask)[:, length:]
         outputs[batch, : written.shape[1]] = written.cpu().numpy()
         count(len(batch))
 
-    for length in np.unique(rows.prompt_lengths):
-        alike = np.flatnonzero(rows.prompt_lengths == length)
+    order = rows.prompt_lengths.argsort(kind="stable")
+    for alike in [order] if pads else np.split(order, np.flatnonzero(np.diff(rows.prompt_lengths[order])) + 1):
+        length = rows.prompt_lengths[alike].max()
         fit = rows_that_fit(model, limits[alike].max(), pairs=length**2, logits=1)
         in_batches(write, alike, batch_size or min(fit, max(1, _BATCH_TOKENS // length)))
     has_ended = np.cumsum(outputs == eos, axis=1) > (outputs == eos)

@@ -12,7 +12,7 @@ from numeral_arith.dataset_builder.numerals.numerals import Numerals
 from numeral_arith.dataset_builder.numerals.rows import GAP
 from numeral_arith.dataset_builder.numerals.worded import WordedNumerals
 from numeral_arith.dataset_builder.randomness import hashed, make_key
-from numeral_arith.trainer_scripts.models.families import position_limit
+from numeral_arith.trainer_scripts.models.families import position_limit, takes_padding
 from numeral_arith.trainer_scripts.plain.generating import generated
 from numeral_arith.trainer_scripts.plain.teacher_forcing import evaluating
 from numeral_arith.trainer_scripts.training.everyday import REQUESTS, SHOWN_REQUESTS
@@ -49,6 +49,6 @@ def _written(model: PreTrainedModel, numerals: Numerals, contexts: Sequence[str]
         # The text may take more tokens when it is read again.
         limits = np.maximum(rows.lengths, np.minimum(limits, positions * 3 // 4))
     with evaluating(model), tqdm(total=len(rows), desc="Writing", leave=False, disable=None) as bar:
-        outputs = generated(model, rows, limits, None, bar.update, samples)
+        outputs = generated(model, rows, limits, None, bar.update, samples, takes_padding(model.config))
     texts = numerals.spell(np.where(outputs == rows.eos, GAP, outputs)).to_pylist()
     return list(map(Continuation, texts, contexts, (outputs == rows.eos).any(axis=1).tolist()))
