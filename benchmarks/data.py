@@ -115,7 +115,7 @@ def score_in_a_loop(repeats: int) -> Side:
 
 
 def score_file(path: Path, rows: int, repeats: int) -> Side:
-    return rates(lambda: numeral_arith.score(path, task="mul")["rows"], rows, repeats)
+    return rates(lambda: numeral_arith.score(path, operation="mul")["rows"], rows, repeats)
 
 
 def _write_answers(path: Path, rows: int, sentence: str) -> Path:

@@ -35,7 +35,7 @@ def text(data):
 def files(data):
     path = Path(SCRATCH.name) / "answers"
     path.write_bytes(data)
-    options = [{}, {"task": "mul", "group_by": "model"}, {"task": "add", "trained_digits": 2}][len(data) % 3]
+    options = [{}, {"operation": "mul", "group_by": "model"}, {"operation": "add", "trained_digits": 2}][len(data) % 3]
     with suppress(numeral_arith.InputError):
         json.dumps(score(path, **options), allow_nan=False)
 

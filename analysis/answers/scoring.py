@@ -47,9 +47,9 @@ def score(
     file: Source,
     other: Source | None = None,
     *,
-    task: str | None = None,
+    operation: str | None = None,
     group_by: str | None = None,
-    reverse: bool = False,
+    reversed: bool = False,
     strict: bool = False,
     any_answer: bool = False,
     trained_digits: int | None = None,
@@ -58,7 +58,7 @@ def score(
     reference_column: str | None = None,
     a_column: str | None = None,
     b_column: str | None = None,
-    prompt_column: str | None = None,
+    problem_column: str | None = None,
     where: Conditions = None,
     answer_regex: str | re.Pattern[str] | None = None,
     problems: Source | None = None,
@@ -69,7 +69,7 @@ def score(
 
     Returns the keys of a split's metrics in `results.json`, and `outcomes`, `samples`, `marks`, `notes`, `examples`,
     `intervals`, `cells`, `breaking_length`, `places`, `carries`, `patterns`, `columns`, `wrong_examples` and `groups`.
-    `where` is like `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reverse`
+    `where` is like `"kind=int"`, a list of those, or `{"kind": "int"}`. `base` gives the model's tokens, for `reversed`
     and `trained_digits`. `any_answer` takes references that might be damaged whole numbers as they stand.
     With `output_dir`, it also writes a page.
 
@@ -77,22 +77,22 @@ def score(
     `paired` and for each of the `groups`, `paired_by`, `notes`, and in `models` each one's scores on those problems.
 
     >>> answers = [{"a": 12, "b": 23, "response": "It is 35."}, {"a": 5, "b": 7, "response": "13"}]
-    >>> scores = score(answers, task="add")
+    >>> scores = score(answers, operation="add")
     >>> scores["exact_match_accuracy"], scores.tables["examples"]["outcome"].tolist()
     (0.5, ['right', 'wrong'])
     """
     if trained_digits is not None and trained_digits < 1:
         raise InputError(f"trained_digits must be above 0, not {trained_digits}")
     token_digits = NumeralFormat(base).token_digits
-    reader = AnswerReader(strict, token_digits if reverse else 0, _compiled(answer_regex))
-    operation = task and operation_named(task)
+    reader = AnswerReader(strict, token_digits if reversed else 0, _compiled(answer_regex))
+    operation = operation and operation_named(operation)
     trained = TrainedRange(trained_digits, token_digits) if trained_digits else None
     named = {
         "prediction": prediction_column,
         "reference": reference_column,
         "a": a_column,
         "b": b_column,
-        "problem": prompt_column,
+        "problem": problem_column,
         "group": group_by,
     }
     given = {role: name for role, name in named.items() if name}

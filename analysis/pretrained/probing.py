@@ -38,7 +38,7 @@ def probe(
     base_url: str | None = None,
     concurrency: int = 8,
     extra_body: Mapping[str, Any] | None = None,
-    task: str = "mul",
+    operation: str = "mul",
     longest: int = 5,
     samples: int = 10,
     shots: int = 0,
@@ -71,7 +71,7 @@ def probe(
     'one digit a token'
     """
     asked = list(dict.fromkeys([scenario] if isinstance(scenario, str) else scenario or SCENARIOS))
-    questions = Questions(operation_named(task), longest, samples, shots, asked, separator, seed)
+    questions = Questions(operation_named(operation), longest, samples, shots, asked, separator, seed)
     if min(max_new_tokens, batch_size, concurrency) < 1:
         raise InputError("max_new_tokens, batch_size and concurrency must be above 0")
     if extra_body and base_url is None:

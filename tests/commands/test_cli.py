@@ -63,6 +63,11 @@ def test_predict_marks_no_number(cli):
     assert cli("predict", "run", "1+2")[:2] == (0, "?\n")
 
 
+def test_train_prints_the_lengths_that_it_was_asked_to_score(cli):
+    code, out, _ = cli("train", *flags(QUICK), "--eval_digits", "3-4")
+    assert code == 0 and re.findall(r"^(\d) digits +100 ", out, re.MULTILINE) == ["3", "4"]
+
+
 def test_evaluate_prints_json(cli, trained):
     code, out, _ = cli("evaluate", trained, "--split", "validation", "--json")
     assert (code, json.loads(out)["rows"]) == (0, 50)

@@ -1,6 +1,7 @@
 """The commands, their functions and the run's settings agree on names."""
 
 import inspect
+import json
 import re
 
 import pytest
@@ -13,8 +14,9 @@ from numeral_arith.trainer_scripts.settings.groups import HELP
 from numeral_arith.trainer_scripts.settings.names import check_names
 
 COMMANDS = get_command(app).commands
-FLAGS = {
-    name: {flag.removeprefix("--") for own in command.params if own.param_type_name == "option" for flag in own.opts}
+# The spellings of each command's options.
+OPTIONS = {
+    name: [[flag.removeprefix("--") for flag in own.opts] for own in command.params if own.param_type_name == "option"]
     for name, command in COMMANDS.items()
 }
 # These say what to print, so a function has no use for them.
@@ -36,24 +38,28 @@ OWN = {
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_flag_is_a_setting_of_train_or_is_known_to_mean_something_else(name):
-    assert FLAGS[name] - {*HELP, *COMMON} - SHARED == set(OWN.get(name, "").split())
+    assert {first for first, *_ in OPTIONS[name]} - {*HELP, *COMMON} - SHARED == set(OWN.get(name, "").split())
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_s_flags_are_its_function_s_keywords(name):
     parameters = inspect.signature(getattr(numeral_arith, name)).parameters.values()
     keywords = {own.name for own in parameters if own.kind is own.KEYWORD_ONLY}
-    # `probe(model, tokenizer)` takes loaded objects as well as names.
-    positional = {"tokenizer_name"} if name == "probe" else set()
-    assert FLAGS[name] - PRINTING - positional == keywords
+    # A list may have the plural of the flag that is repeated for it, and `probe` takes a tokenizer by position too.
+    keywords = {{"configs": "config", "targets": "target"}.get(word, word) for word in keywords}
+    keywords |= {"tokenizer"} if name == "probe" else set()
+    assert {spellings[-1] for spellings in OPTIONS[name]} - PRINTING == keywords
 
 
-def test_a_flag_takes_one_kind_of_value_in_every_command():
-    kinds = {}
-    for command in COMMANDS.values():
-        for own in command.params:
-            if own.param_type_name == "option":
-                assert kinds.setdefault(own.opts[0], own.type.name) == own.type.name, (command.name, own.opts)
+def test_only_a_setting_of_train_has_a_second_spelling():
+    assert {first for options in OPTIONS.values() for first, *others in options if others} <= HELP.keys()
+
+
+def test_both_spellings_do_the_same(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("ask,reply\n12+23,53\n")
+    first = cli("score", "a.csv", "--json", "--task", "add", "--reverse", "--prompt_column", "ask")
+    assert cli("score", "a.csv", "--json", "--operation", "add", "--reversed", "--problem-column", "ask") == first
+    assert json.loads(first[1])["exact_match_accuracy"] == 1
 
 
 def test_hyphens_do_for_underscores(cli, tmp_path):
@@ -64,8 +70,8 @@ def test_hyphens_do_for_underscores(cli, tmp_path):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("probe --operation add", "--task"),
-        ("score a.csv --reversed", "--reverse"),
+        ("probe --digits 3", "--longest"),
+        ("score a.csv --stict", "--strict"),
         ("score a.csv --answer-column x", "--prediction_column, --reference_column"),
         ("verify run --max_eval_samples 9", "--max_problems"),
     ],

@@ -318,7 +318,7 @@ def test_evaluate_takes_a_file(cli, trained):
 
 def test_probe_takes_a_file():
     for file, operation, question in (("maxima.csv", "mul", "max(0, 2)"), ("sums.csv", "add", "What is 0 + 2?")):
-        numeral_arith.probe(test_file=file, task=operation, shots=2, export=f"{file}.jsonl")
+        numeral_arith.probe(test_file=file, operation=operation, shots=2, export=f"{file}.jsonl")
         rows = pd.read_json(f"{file}.jsonl", lines=True, dtype=str)
         assert question in rows.prompt[0].split("Q: ")[3]
         scores = numeral_arith.score(rows.assign(prediction=rows.reference))

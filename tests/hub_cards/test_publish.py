@@ -61,9 +61,7 @@ def sent(hub, kind, name):
 @pytest.mark.slow
 def test_everything_loads_back_and_the_cards_examples_run(hub, trained, tmp_path):
     hub.faults = {"create": [429], "preupload": [500], "/lfs/": [DROP], "commit": [DROP, 500]}
-    urls = numeral_arith.publish(
-        ["dataset", "tokenizers", "metrics", trained], dataset_config=[CONFIG, "base10_add_2p5_d2"]
-    )
+    urls = numeral_arith.publish(["dataset", "tokenizers", "metrics", trained], configs=[CONFIG, "base10_add_2p5_d2"])
     assert len(urls) == len(hub.repos) == 8 and all(repo.private for repo in hub.repos.values())
     assert not any(hub.faults.values())
     cards = {name: repo.files["README.md"].decode() for (_, name), repo in hub.repos.items()}
@@ -190,8 +188,8 @@ def test_a_repo_is_never_overwritten_or_made_public_unasked(hub, trained):
 
 
 def test_replacing_the_dataset_leaves_no_stale_rows(hub):
-    numeral_arith.publish("dataset", dataset_config=[CONFIG])
-    numeral_arith.publish("dataset", dataset_config=["base10_add_2p5_d2"], overwrite=True)
+    numeral_arith.publish("dataset", configs=[CONFIG])
+    numeral_arith.publish("dataset", configs=["base10_add_2p5_d2"], overwrite=True)
     assert {file.split("/")[1] for file in sent(hub, "dataset", "owner/numeral-arith") if "/" in file} == {
         "base10_add_d2"
     }

@@ -14,9 +14,11 @@ from numeral_arith.cli.score_tables import columns_used, print_details, print_pa
 def score(
     file: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or Inspect AI's .eval.")],
     other: Annotated[Path | None, Argument(help="Another model's answers to the same problems, to compare.")] = None,
-    task: Annotated[str | None, Option(help="add, sub or mul, if the file has operands and does not say.")] = None,
+    operation: Annotated[
+        str | None, option("task operation", "add, sub or mul, if the file has operands and does not say.")
+    ] = None,
     group_by: Annotated[str | None, option("group_by", "Compare the values of this column.")] = None,
-    reverse: Annotated[bool, Option("--reverse", help="The answers are written units first.")] = False,
+    reverse: Annotated[bool, option("reverse reversed", "The answers are written units first.")] = False,
     strict: Annotated[bool, Option("--strict", help="Take bare answers only, with no words around them.")] = False,
     any_answer: Annotated[
         bool, option("any_answer", "Take references such as 1.234 or '5 apples' as they stand, and refuse none.")
@@ -29,7 +31,9 @@ def score(
     reference_column: Annotated[str | None, option("reference_column", "The true answers.")] = None,
     a_column: Annotated[str | None, option("a_column", "The first operands.")] = None,
     b_column: Annotated[str | None, option("b_column", "The second operands.")] = None,
-    prompt_column: Annotated[str | None, option("prompt_column", "The problems, such as 12+23.")] = None,
+    problem_column: Annotated[
+        str | None, option("prompt_column problem_column", "The problems, such as 12+23.")
+    ] = None,
     where: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Keep only these rows, or with != the others; repeatable."),
@@ -55,9 +59,9 @@ def score(
     scores = numeral_arith.score(
         file,
         other,
-        task=task,
+        operation=operation,
         group_by=group_by,
-        reverse=reverse,
+        reversed=reverse,
         strict=strict,
         any_answer=any_answer,
         trained_digits=trained_digits,
@@ -66,7 +70,7 @@ def score(
         reference_column=reference_column,
         a_column=a_column,
         b_column=b_column,
-        prompt_column=prompt_column,
+        problem_column=problem_column,
         where=where,
         answer_regex=answer_regex,
         problems=problems,

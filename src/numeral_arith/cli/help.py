@@ -40,9 +40,6 @@ HEADINGS = {
 _VALUE_NAMES = {bool: "", int: " N", float: " X"}
 # Words for one idea that are not spelt alike.
 _KINDRED = (
-    {"--task", "--operation"},
-    {"--prompt_column", "--problem_column"},
-    {"--dataset_config", "--config"},
     {"--seed", "--dataset_seed"},
     {"--answer_column", "--reference_column", "--prediction_column"},
     {"--max_eval_samples", "--max_problems", "--samples"},

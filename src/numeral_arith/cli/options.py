@@ -10,9 +10,12 @@ from typer import Argument, Option
 from numeral_arith.errors import InputError
 
 
-def option(name: str, text: str) -> Any:
-    """An option that is spelt with underscores, like the training flags. Typer's own spelling has hyphens."""
-    return Option(f"--{name}", help=text)
+def option(names: str, text: str) -> Any:
+    """An option that is spelt with underscores, like the training flags. Typer's own spelling has hyphens.
+
+    Where `train` and the command's function have two names for it, `names` has both, `train`'s first.
+    """
+    return Option(*(f"--{name}" for name in names.split()), help=text)
 
 
 Model = Annotated[str, Argument(help="A run folder or a Hub id.")]

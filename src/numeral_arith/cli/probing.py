@@ -22,7 +22,7 @@ def probe(
     model: Annotated[
         str | None, Argument(help="A Hub id, a folder, a served model's name, a tokenizer's file or a digit rule.")
     ] = None,
-    tokenizer_name: Annotated[str | None, option("tokenizer_name", "Default: the model's own.")] = None,
+    tokenizer: Annotated[str | None, option("tokenizer_name tokenizer", "Default: the model's own.")] = None,
     adapter: Annotated[str | None, Option(help="A PEFT adapter to put on the model: a folder or a Hub id.")] = None,
     revision: Annotated[str | None, Option(help="A Hub model's branch, tag or commit, such as step1000.")] = None,
     step: Annotated[int | None, Option(help="Its training step, for `report`. Default: the one in its name.")] = None,
@@ -33,7 +33,7 @@ def probe(
     extra_body: Annotated[
         str | None, option("extra_body", "A JSON object of further fields for each request. null leaves one out.")
     ] = None,
-    task: Annotated[str, Option(help="add, sub or mul.")] = "mul",
+    operation: Annotated[str, option("task operation", "add, sub or mul.")] = "mul",
     longest: Annotated[int, Option(help="Operands have from one digit to this many.")] = 5,
     samples: Annotated[int, Option(help="Problems for each pair of operand lengths.")] = 10,
     shots: Annotated[int, Option(help="Worked examples before each question.")] = 0,
@@ -65,14 +65,14 @@ def probe(
     """Test a language model, here or behind a server, and its tokenizer."""
     found = numeral_arith.probe(
         model,
-        tokenizer_name,
+        tokenizer,
         adapter=adapter,
         revision=revision,
         step=step,
         base_url=base_url,
         concurrency=concurrency,
         extra_body=_json_object(extra_body) if extra_body else None,
-        task=task,
+        operation=operation,
         longest=longest,
         samples=samples,
         shots=shots,

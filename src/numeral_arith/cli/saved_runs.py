@@ -94,7 +94,7 @@ def report(
     A broken run or a checkpoint is scored first, and its page goes in runs/steps. A folder of probes gets a page of
     their scores by training step.
     """
-    targets = {"target": target} if target else {}
+    targets = {"targets": target} if target else {}
     print(numeral_arith.report(folder, output_dir=output_dir, trust_code=trust_code, **targets))
 
 

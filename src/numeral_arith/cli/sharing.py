@@ -44,8 +44,9 @@ def publish(
     name: Annotated[
         str | None, Option(help="The repo of a run, or the prefix of several. Default: the folder's.")
     ] = None,
-    dataset_config: Annotated[
-        list[str] | None, option("dataset_config", "A config of the dataset; repeatable. Default: the paper's 42.")
+    configs: Annotated[
+        list[str] | None,
+        option("dataset_config config", "A config of the dataset; repeatable. Default: the paper's 42."),
     ] = None,
     seed: DatasetSeed = 0,
     task: OwnTask = None,
@@ -64,7 +65,7 @@ def publish(
             targets,
             namespace=namespace,
             name=name,
-            dataset_config=dataset_config or (),
+            configs=configs or (),
             seed=seed,
             task=task,
             **options,

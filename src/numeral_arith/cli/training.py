@@ -44,13 +44,16 @@ def train(context: typer.Context) -> None:
     settings = resolve_run(run_flags(context.args))
 
     from numeral_arith.commands.train import train_resolved
+    from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 
     results = train_resolved(settings)
     if int(os.environ.get("RANK", 0)) == 0:
         groups = results.get("groups", {})
         by_group = {f"{split}: {group}": own for split in groups for group, own in groups[split].items()}
         before = {f"{split}, before training": own for split, own in results.get("before", {}).items()}
-        print_scores(before | results["metrics"] | by_group)
+        lengths = RunFolder(Path(settings.training["output_dir"])).lengths() if settings.evaluation.eval_digits else []
+        by_length = {f"{own['digits']} digits": own for own in lengths}
+        print_scores(before | results["metrics"] | by_group | by_length)
         if text := results.get("text"):
             start, end = text["bits_per_byte_before"], text["bits_per_byte"]
             print(f"\nHeld-out text: from {start:.3f} to {end:.3f} bits per byte ({end / start - 1:+.1%})")
@@ -105,9 +108,10 @@ def sweep(
     from numeral_arith.analysis.reports.study_summary import summary_cells
 
     steps = ["target_step"] if any(row.get("target_step") is not None for row in rows) else []
-    headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", *steps, "run"]
+    bits = ["bits_per_byte"] if any("bits_per_byte" in row for row in rows) else []
+    headline = [*axes, "exact_match_accuracy", "normalized_edit_similarity", *bits, *steps, "run"]
     print_study([{name: row.get(name) for name in headline} for row in rows])
-    heading, *lines = summary_cells(loaded, rows, ["exact_match_accuracy"])
+    heading, *lines = summary_cells(loaded, rows, ["exact_match_accuracy", *bits])
     if len(lines) < len(rows) or any("target_score" in row for row in rows):
         print()
         print_table([dict(zip(heading, line, strict=True)) for line in lines])
@@ -117,6 +121,8 @@ def print_study(rows: Sequence[Mapping[str, Any]]) -> None:
     def cell(name: str, value: Any) -> tuple[str, Any]:
         if name == "target_step":
             return "target at step", "" if value is None else value
+        if name == "bits_per_byte":
+            return "bits per byte", "" if value is None else f"{value:.3f}"
         return (TITLES[name], score_text(name, value)) if name in TITLES else (name, value)
 
     print_table([dict(cell(*item) for item in row.items()) for row in rows])

@@ -28,7 +28,7 @@ def publish(
     *,
     namespace: str | None = None,
     name: str | None = None,
-    dataset_config: str | Sequence[str] = (),
+    configs: Sequence[str] = (),
     seed: int = 0,
     task: TaskName | None = None,
     public: bool = False,
@@ -39,8 +39,8 @@ def publish(
     """Publish each target: `"dataset"`, `"tokenizers"`, `"metrics"`, a run folder, or a folder of runs.
 
     Returns the repos' URLs. `dry_run` needs no token or network: it writes what would be sent below `output_dir`, and
-    returns those folders. `namespace` defaults to the token's user, `name` to the folder's, and `dataset_config` to
-    the paper's 42. `task` is that of the dataset, as for `build`.
+    returns those folders. `namespace` defaults to the token's user, `name` to the folder's, and `configs` to the
+    paper's 42. `task` is that of the dataset, as for `build`.
 
     >>> (folder,) = publish("results/mul5x5", namespace="my-lab", dry_run=True)
     >>> Path(folder).parts[-3:]
@@ -49,10 +49,10 @@ def publish(
     wanted = [targets] if isinstance(targets, str | PathLike) else list(targets)
     if name and sum(target not in _NAMED for target in wanted) != 1:
         raise InputError("--name is for one run folder or one folder of runs")
-    if (dataset_config or seed or task) and "dataset" not in wanted:
+    if (configs or seed or task) and "dataset" not in wanted:
         raise InputError("--dataset_config, --seed and --task describe the dataset, so add `dataset` to the targets")
 
-    corpora = stored_corpora(dataset_config, seed, task) if "dataset" in wanted else []
+    corpora = stored_corpora(configs, seed, task) if "dataset" in wanted else []
 
     def parcels_for(owner: str) -> list[Parcel]:
         return [parcel for target in dict.fromkeys(wanted) for parcel in _parcels(target, owner, name, corpora)]

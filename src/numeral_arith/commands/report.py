@@ -17,14 +17,14 @@ def report(
     folder: str | PathLike[str],
     *,
     output_dir: str | PathLike[str] | None = None,
-    target: float | Sequence[float] = TARGETS,
+    targets: Sequence[float] = TARGETS,
     trust_code: bool = False,
 ) -> PageResult:
     """Report on the finished runs at or below `folder`, into `output_dir` or `folder/report`. Return the page.
 
     Given a sweep's `STUDY.csv` instead, it takes only the runs in that table, and writes `STUDY-report` beside it.
     A broken run or a checkpoint is scored first, with its code if `trust_code`; its page goes in `runs/steps`.
-    Where runs differ in training size, the page gives the rows that each base needs to reach each `target`.
+    Where runs differ in training size, the page gives the rows that each base needs to reach each of `targets`.
     A folder of probes gets a page of their scores by training step.
     The result has each CSV file in `tables` and each figure in `figures`, under the file's name.
 
@@ -32,7 +32,7 @@ def report(
     >>> page.name, "length-curves" in page.figures, page.tables["runs"]["split"].tolist()
     ('index.html', True, ['validation', 'validation_nomirror', 'test', 'test_nomirror'])
     """
-    root, targets = user_path(folder), [target] if isinstance(target, int | float) else target
+    root = user_path(folder)
     if not is_run(root) or RunFolder(root).finished:
         return reports.report(folder, output_dir=output_dir, targets=targets)
     from numeral_arith.trainer_scripts.training.scored_copies import scored_copy

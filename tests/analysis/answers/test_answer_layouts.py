@@ -103,8 +103,8 @@ def test_a_name_that_datasets_use_for_the_truth_comes_last_and_is_doubted(score)
 
 def test_a_label_that_marks_rows_is_no_reference(score):
     text = "a,b,prediction,label\n10,5,15,1\n7,7,14,1\n2,2,5,0\n"
-    assert counts(score(text, task="add")) == (2, 3)
-    assert counts(score(text.replace("label", "target"), task="add")) == (2, 3)
+    assert counts(score(text, operation="add")) == (2, 3)
+    assert counts(score(text.replace("label", "target"), operation="add")) == (2, 3)
     assert counts(score("pred,label,answer\n15,True,15\n5,False,4\n")) == (1, 2)
     assert counts(score("pred,label\n1,1\n1,0\n")) == (1, 2)
     for content in (text, "a,b,prediction,label\n10,5,15,3\n7,7,14,2\n", "pred,label\n15,1\n5,0\n"):
@@ -134,7 +134,7 @@ def test_ambiguous_rows_are_counted_shown_and_settled(cli):
 )
 def test_a_row_that_is_something_else_is_refused_by_name(score, content, cause):
     with pytest.raises(InputError, match=cause):
-        score(content, task="add")
+        score(content, operation="add")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_row_that_is_something_else_is_refused_by_name(score, content, cause):
     ],
 )
 def test_a_summary_row_is_named_and_left_out(score, content):
-    scores = score(content, task="add")
+    scores = score(content, operation="add")
     assert counts(scores) == (1, 2) and scores["notes"][0].startswith("Left out as a total or summary: row")
 
 
@@ -213,7 +213,7 @@ def test_chat_replies_are_known_by_their_shape(score, layout):
 
 
 def test_worded_problems_and_worked_references(score):
-    assert counts(score("ask,reply\nWhat is 7 plus 8?,15\n6 times 6,63\n9+(-4)=,5\n", prompt_column="ask")) == (2, 3)
+    assert counts(score("ask,reply\nWhat is 7 plus 8?,15\n6 times 6,63\n9+(-4)=,5\n", problem_column="ask")) == (2, 3)
     rows = [{"ground_truth": f"So 2 * 9 = 18\nA: {truth}", "prediction": "A: 18"} for truth in (18, 19)]
     assert counts(score(rows)) == (1, 2)
 
@@ -221,7 +221,7 @@ def test_worded_problems_and_worked_references(score):
 @pytest.mark.parametrize("operation", ["add", "sub", "mul"])
 @pytest.mark.parametrize("field", ["prompt", "messages"])
 def test_the_wording_of_probe_is_enough_to_score_from(score, operation, field):
-    numeral_arith.probe(export="q.jsonl", task=operation, longest=4, samples=1, shots=2, separator=",")
+    numeral_arith.probe(export="q.jsonl", operation=operation, longest=4, samples=1, shots=2, separator=",")
     rows = map(json.loads, Path("q.jsonl").read_text().splitlines())
     assert counts(score([{field: row[field], "prediction": row["reference"]} for row in rows])) == (48, 48)
 
@@ -285,7 +285,7 @@ def test_questions_are_exported_as_their_name_says_and_join_again(score, suffix,
 @pytest.mark.parametrize("kind", [pd.DataFrame, Dataset.from_dict, pa.table])
 def test_tables_in_memory(kind):
     columns = {"a": [2**60 + 1, 1, 3], "b": [1, 2, 4], "prediction": [str(2**60 + 2), "4", None]}
-    assert counts(numeral_arith.score(kind(columns), task="add")) == (1, 3)
+    assert counts(numeral_arith.score(kind(columns), operation="add")) == (1, 3)
     assert counts(numeral_arith.score(kind({"pred": [35, 3, None], "answer": [35, 3, 7]}))) == (2, 3)
     nested = {"answer": [35, 7], "response": [chat("35", "35"), chat("7", "8")]}
     assert counts(numeral_arith.score(kind(nested))) == (3, 4)
@@ -407,10 +407,10 @@ def test_named_columns_or_a_sheet_pick_their_list(score):
 
 def test_every_operand_counts(score):
     rows = [{"operands": own, "reply": said} for own, said in [([2, 3], 6), ([2, 3, 4], 24), ([2, 3, 4, 5], 6)]]
-    assert counts(score(rows, task="mul")) == (2, 3)
+    assert counts(score(rows, operation="mul")) == (2, 3)
     with pytest.raises(InputError, match=r"row 2.*only add and mul"):
-        score(rows, task="sub")
-    assert counts(score("num1,num2,num3,reply\n1,2,4,7\n1,2,,3\n2,2,5,9\n", task="add")) == (3, 3)
-    assert counts(score("a,b,c,reply\n1,2,3,3\n", task="add")) == (1, 1)
+        score(rows, operation="sub")
+    assert counts(score("num1,num2,num3,reply\n1,2,4,7\n1,2,,3\n2,2,5,9\n", operation="add")) == (3, 3)
+    assert counts(score("a,b,c,reply\n1,2,3,3\n", operation="add")) == (1, 1)
     with pytest.raises(InputError, match="if it is a third"):
-        score("a,b,c,reply\n1,2,4,7\n", task="add")
+        score("a,b,c,reply\n1,2,4,7\n", operation="add")

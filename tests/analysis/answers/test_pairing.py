@@ -76,5 +76,5 @@ def test_the_breaking_length_has_an_interval(right, expected):
         for digits, count in right.items()
         for index in range(20)
     ]
-    found = score(rows, task="add")["breaking_length"]
+    found = score(rows, operation="add")["breaking_length"]
     assert (found["digits"], found["low"], found["high"]) == expected

@@ -86,7 +86,7 @@ FILES = {
 
 @pytest.mark.parametrize("form", FILES)
 def test_every_format_gives_the_same_scores(scored, form):
-    scores = scored(FILES[form], task="mul", group_by="model")
+    scores = scored(FILES[form], operation="mul", group_by="model")
     assert {name: scores[name] for name in EXPECTED} == pytest.approx(EXPECTED)
     assert {label: own["exact_match_accuracy"] for label, own in scores["groups"].items()} == {
         "caf\u00e9": 1,
@@ -117,7 +117,7 @@ def test_a_damaged_file_is_scored_or_refused_but_never_crashes(scored, form, pla
     data = FILES[form] if isinstance(FILES[form], bytes) else FILES[form].encode()
     place %= len(data)
     try:
-        assert scored(data[:place] + patch + data[place + cut :], task="mul")["rows"] > 0
+        assert scored(data[:place] + patch + data[place + cut :], operation="mul")["rows"] > 0
     except InputError as error:
         assert "answers.txt" in str(error)
 
@@ -217,7 +217,7 @@ def test_the_command_says_which_columns_it_used_and_keeps_text_as_text(cli, tmp_
     [
         ({}, lambda a, b, said: said),
         ({}, lambda a, b, said: f"The product of {a:,} and {b:,} is {said:,}."),
-        ({"reverse": True}, lambda a, b, said: " ".join(str(said)[::-1])),
+        ({"reversed": True}, lambda a, b, said: " ".join(str(said)[::-1])),
     ],
     ids=["bare", "prose", "reversed"],
 )
@@ -226,7 +226,7 @@ def test_many_answers_give_the_figures_of_the_metrics_definitions(scored, option
     problems = [[chance.randrange(1, 10 ** chance.randint(1, 12)) for _ in "ab"] for _ in range(600)]
     pairs = [(a * b + chance.choice([0, 0, 10, a]), a * b) for a, b in problems]
     rows = [[a, b, write(a, b, said)] for (a, b), (said, _) in zip(problems, pairs, strict=True)]
-    scores = scored(delimited([["a", "b", "reply"], *rows]), task="mul", **options)
+    scores = scored(delimited([["a", "b", "reply"], *rows]), operation="mul", **options)
     sums = {
         "exact_match_accuracy": sum(said == truth for said, truth in pairs),
         "normalized_edit_similarity": sum(Levenshtein.normalized_similarity(*map(str, pair)) for pair in pairs),
@@ -237,12 +237,12 @@ def test_many_answers_give_the_figures_of_the_metrics_definitions(scored, option
 
 def test_a_long_json_list_is_streamed_and_keeps_its_numbers(scored, monkeypatch):
     monkeypatch.setattr(json_files, "MAX_WHOLE_LIST", 50)
-    scores = scored(FILES["json"].encode("utf-16"), task="mul")
+    scores = scored(FILES["json"].encode("utf-16"), operation="mul")
     assert {name: scores[name] for name in EXPECTED} == pytest.approx(EXPECTED)
     with pytest.raises(InputError, match="has been rounded"):
         scored(json.dumps([{"pred": 1, "answer": 1.2345678901234568e16}] * 3))
     with pytest.raises(InputError, match="save JSON Lines"):
-        scored(FILES["json"][:-9], task="mul")
+        scored(FILES["json"][:-9], operation="mul")
 
 
 @pytest.mark.parametrize("examined", [16, 20, 24])

@@ -14,7 +14,7 @@ from numeral_arith.analysis.pretrained.answerer import Reply
 from numeral_arith.analysis.pretrained.language_model import LanguageModel
 from numeral_arith.dataset_builder.assembling import corpus_for
 
-SMALL = {"task": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
+SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
 
 def lines(path):

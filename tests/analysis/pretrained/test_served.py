@@ -12,7 +12,7 @@ from tests.analysis.pretrained.stand_in import adds, completion, operands, servi
 from tests.helpers import flags
 
 KEY = "sk-made-up-for-this-test"
-TWELVE = {"task": "add", "longest": 2, "samples": 3, "scenario": "direct"}
+TWELVE = {"operation": "add", "longest": 2, "samples": 3, "scenario": "direct"}
 
 
 @pytest.fixture

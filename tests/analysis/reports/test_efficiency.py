@@ -147,4 +147,4 @@ def test_a_ratio_whose_range_holds_one_is_shown_as_no_difference(tmp_path):
     for base, seed, low in [(10, 0, 0.1), (10, 1, 0.4), (100, 0, 0.2), (100, 1, 0.25)]:
         for scale, score in [(10, low), (12, 0.6)]:
             plant(tmp_path, f"base{base}_add_2p{scale}", score, seed=seed)
-    assert "no clear difference (" in numeral_arith.report(tmp_path, target=0.5).read_text()
+    assert "no clear difference (" in numeral_arith.report(tmp_path, targets=[0.5]).read_text()
