@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Table = Sequence[Mapping[str, Any]]
 # The metrics that run from 0 to 1.
 SHARES = ("exact_match_accuracy", "normalized_edit_similarity")
+# The loss on held-out text, in a run that had some.
+BITS = "bits_per_byte"
 # The columns of a table of scores that a notebook shows.
 HEADLINE = ("rows", *SHARES, "relative_error")
 _SHOWN_ROWS = 30

@@ -34,10 +34,13 @@ def study_row(
     if split + SEEN not in others and (count := results.get("overlap", {}).get(split)):
         # Formats 1 and 2 did not score them apart.
         row |= {"split": f"{split}_with_seen", "seen_rows": count}
+    tokens, rows = results["train"]["tokens"], results["train"]["rows"]
+    if text := results.get("text"):
+        row |= {"bits_per_byte": text["bits_per_byte"], "text_tokens": text["tokens"]}
+        row["text_token_share"] = text["tokens"] / max(tokens, 1)
     if parameters := results.get("multiplying_parameters"):
-        tokens, rows = results["train"]["tokens"], results["train"]["rows"]
         row["train_flops"] = 6.0 * parameters * tokens_trained(results)
-        row["flops_per_answer"] = 2.0 * parameters * tokens / rows
+        row["flops_per_answer"] = 2.0 * parameters * (tokens - row.get("text_tokens", 0)) / rows
     if asked := folder.settings()["eval_digits"]:
         # `evaluate` may have stored further lengths since.
         row["trained_digits"] = folder.longest()

@@ -1,4 +1,4 @@
-"""A digit rule or a tokenizer that is to be compared, and which others split the problems as it does."""
+"""A digit rule or a tokenizer that is to be compared, and which others split the problems and the text as it does."""
 
 import hashlib
 from collections.abc import Sequence
@@ -24,6 +24,26 @@ class Candidate:
     def audit(self) -> dict[str, Any]:
         """Of the whole vocabulary. A rule's has a token for each piece that it can cut."""
         return describe_tokenizer(open_rule_or_tokenizer(self.name))
+
+
+@dataclass(frozen=True)
+class TextSplit:
+    """Hashes of the tokens into which a candidate cuts the text."""
+
+    tokens: str
+    # Of only those with several letters. Candidates that differ in digits alone have the same.
+    words: str
+
+    @classmethod
+    def of(cls, corpus: Corpus, texts: Sequence[str]) -> "TextSplit":
+        names = corpus.numerals.vocabulary
+        is_word = [sum(map(str.isalpha, name)) > 1 for name in names]
+        tokens, words = hashlib.sha256(), hashlib.sha256()
+        for start in range(0, len(texts), _COMPARED_ROWS):
+            for ids in corpus.numerals.encode_prose(texts[start : start + _COMPARED_ROWS]):
+                tokens.update(repr([names[id_] for id_ in ids]).encode())
+                words.update(repr([names[id_] for id_ in ids if is_word[id_]]).encode())
+        return cls(tokens.hexdigest(), words.hexdigest())
 
 
 def split_signature(corpora: Sequence[Corpus]) -> str:

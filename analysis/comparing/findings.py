@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from numeral_arith.analysis.comparing.candidates import TextSplit
 from numeral_arith.analysis.comparing.gaps import Scores
+from numeral_arith.analysis.comparing.on_text import text_in_words
 from numeral_arith.analysis.comparing.verdict import EXACT, SIMILARITY, in_words, judge, listed
+from numeral_arith.analysis.results import BITS
 from numeral_arith.dataset_builder.corpus import Corpus
 
 Rows = Sequence[Mapping[str, Any]]
@@ -16,16 +19,20 @@ def problems_in_words(corpus: Corpus) -> str:
     return f"{corpus.task.noun}, up to {corpus.longest} digits, {size}"
 
 
-def ranking(rows: Rows, trials: Rows, trained_as: Mapping[str, str]) -> dict[str, Any]:
-    """For one set of problems. `trained_as` gives each name the first candidate that splits as it does."""
+def ranking(rows: Rows, trials: Rows, trained_as: Mapping[str, str], texts: Mapping[str, TextSplit]) -> dict[str, Any]:
+    """For one set of problems. `trained_as` gives each name the first candidate that splits as it does.
+
+    `texts` is empty if the runs had no text.
+    """
+    metrics = (EXACT, SIMILARITY, BITS) if texts else (EXACT, SIMILARITY)
     rows = list(map(_without_mirrors, rows))
     runs = {name: [row for row in rows if row["tokenizer"] == name] for name in dict.fromkeys(trained_as.values())}
     scores = [
         Scores(
             name,
-            {metric: [run[metric] for run in own] for metric in (EXACT, SIMILARITY)},
+            {metric: [run[metric] for run in own] for metric in metrics},
             own[0]["rows"],
-            fmean(run["train_tokens"] / run["train_rows"] for run in own),
+            fmean((run["train_tokens"] - run.get("text_tokens", 0)) / run["train_rows"] for run in own),
         )
         for name, own in runs.items()
     ]
@@ -39,9 +46,13 @@ def ranking(rows: Rows, trials: Rows, trained_as: Mapping[str, str]) -> dict[str
         if trained_as[name] == own.name
     ]
     alike = [[name for name in trained_as if trained_as[name] == first] for first in runs]
-    sentences = [f"{listed(names)} split these problems alike, so they trained once." for names in alike if names[1:]]
+    what = "these problems and this text" if texts else "these problems"
+    sentences = [f"{listed(names)} split {what} alike, so they trained once." for names in alike if names[1:]]
     if len(scores) > 1:
         sentences.append(in_words(verdict))
+    if len(scores) > 1 and texts:
+        words, rates = {split.words for split in texts.values()}, {row["learning_rate"] for row in table}
+        sentences.append(text_in_words(scores, words_alike=len(words) == 1, rates_alike=len(rates) == 1))
     return {
         "steps": rows[0]["train_steps"],
         "test_rows": rows[0]["rows"],
@@ -60,6 +71,8 @@ def _columns(scores: Scores, runs: Rows, trials: Rows) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for metric, values in scores.by_seed.items():
         columns |= {metric: scores.mean(metric), f"{metric}_min": min(values), f"{metric}_max": max(values)}
+    if BITS in scores.by_seed:
+        columns["text_token_share"] = fmean(run["text_token_share"] for run in runs)
     return columns | {
         "seeds": len(runs),
         "tokens_per_problem": scores.tokens_per_problem,

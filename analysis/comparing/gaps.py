@@ -3,11 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import fmean, variance
 
 from scipy.special import chdtri, stdtr, stdtrit
 
+from numeral_arith.analysis.results import BITS
+
+SIGNIFICANCE = 0.05
 _CONFIDENCE = 0.9
+# Seeds that agree exactly still leave the rounding of floats.
+_LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,13 @@ class Gap:
         Each side has the luck of its seeds and that of the test problems, which more seeds do not average away. The
         four variances each bring their own degrees of freedom to Satterthwaite's formula. A few seeds often agree by
         chance, which would pass for certainty, so their variance enters that formula at its upper confidence bound.
+        Bits per byte have only the luck of the seeds, so their gap holds for these held-out passages.
         """
         total, parts = 0.0, []
         for side in (first, second):
             mean, count = side.mean(metric), seeds or len(side.by_seed[metric])
             of_seeds = variance(side.by_seed[metric]) / count
-            of_problems = max(mean * (1 - mean), 1 / side.rows) / side.rows
+            of_problems = _LEAST_VARIANCE if metric == BITS else max(mean * (1 - mean), 1 / side.rows) / side.rows
             total += of_seeds + of_problems
             upper_bound = of_seeds * (count - 1) / float(chdtri(count - 1, _CONFIDENCE))
             parts += [(upper_bound, count - 1), (of_problems, max(side.rows - 1, 1))]
@@ -55,3 +62,20 @@ class Gap:
     def luck(self, tail: float) -> float:
         """What luck adds to a gap in no more than that share of comparisons."""
         return -float(stdtrit(self.degrees_of_freedom, tail)) * self.standard_error
+
+
+def pairs_ahead(candidates: Sequence[Scores], metric: str) -> set[tuple[str, str]]:
+    """Of candidates that are given best first, each pair of names whose first is shown to be ahead of its second.
+
+    Holm's method keeps the chance of any false order at the significance level, however many pairs there are.
+    """
+    p_values = {
+        (first.name, second.name): Gap.between(first, second, metric).p_value
+        for first, second in combinations(candidates, 2)
+    }
+    ahead: set[tuple[str, str]] = set()
+    for pair in sorted(p_values, key=p_values.__getitem__):
+        if p_values[pair] >= SIGNIFICANCE / (len(p_values) - len(ahead)):
+            break
+        ahead.add(pair)
+    return ahead

@@ -1,18 +1,19 @@
-"""What the candidates' scores show, and what they leave open. docs/tokenizers.md has the rules in words."""
+"""What the candidates' scores show, and what they leave open. docs/tokenizers.md has the rules in words.
+
+In simulations with normal noise, two or six equal candidates are put in an order in 1 to 6 % of comparisons.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
-from numeral_arith.analysis.comparing.gaps import Gap, Scores
+from numeral_arith.analysis.comparing.gaps import SIGNIFICANCE, Gap, Scores, pairs_ahead
 from numeral_arith.metrics.percentages import percent
 
 EXACT, SIMILARITY = "exact_match_accuracy", "normalized_edit_similarity"
 MOST_SEEDS = 100
 # Below this exact match, a model has not learnt the task, and only its right digits tell anything.
 _LEARNT = 0.1
-_SIGNIFICANCE = 0.05
 # Two candidates are equal only if their gap is shown to be under this.
 _MARGIN = 0.05
 # The number of seeds that we advise leaves a question open this often.
@@ -73,24 +74,15 @@ class Verdict:
 def judge(scores: Sequence[Scores]) -> Verdict:
     metric = EXACT if max(own.mean(EXACT) for own in scores) >= _LEARNT else SIMILARITY
     leader, *rivals = candidates = sorted(scores, key=lambda own: -own.mean(metric))
-    gaps = {
-        (first.name, second.name): Gap.between(first, second, metric) for first, second in combinations(candidates, 2)
-    }
-
-    # Holm's method keeps the chance of any false order at the significance level, however many pairs there are.
-    ahead: set[tuple[str, str]] = set()
-    for pair in sorted(gaps, key=lambda pair: gaps[pair].p_value):
-        if gaps[pair].p_value >= _SIGNIFICANCE / (len(gaps) - len(ahead)):
-            break
-        ahead.add(pair)
-    # That the leader beats every rival is one claim, which has to pass every test, so it needs no such correction.
-    to_leader = {own.name: gaps[leader.name, own.name] for own in rivals}
-    if all(gap.p_value < _SIGNIFICANCE for gap in to_leader.values()):
+    ahead = pairs_ahead(candidates, metric)
+    # That the leader beats every rival is one claim, which has to pass every test, so it needs no correction for pairs.
+    to_leader = {own.name: Gap.between(leader, own, metric) for own in rivals}
+    if all(gap.p_value < SIGNIFICANCE for gap in to_leader.values()):
         ahead |= {(leader.name, name) for name in to_leader}
 
     equal_within = {}
     for name, gap in to_leader.items():
-        differs = gap.p_value < _SIGNIFICANCE or any(name == behind for _, behind in ahead)
+        differs = gap.p_value < SIGNIFICANCE or any(name == behind for _, behind in ahead)
         if not differs and (bound := gap.size + gap.luck(_tail(candidates))) <= _MARGIN:
             equal_within[name] = bound
     return Verdict(metric, candidates, ahead, equal_within)
@@ -98,7 +90,7 @@ def judge(scores: Sequence[Scores]) -> Verdict:
 
 def _tail(candidates: Sequence[Scores]) -> float:
     """Of two-sided intervals that hold for all of the leader's rivals at once."""
-    return _SIGNIFICANCE / 2 / max(len(candidates) - 1, 1)
+    return SIGNIFICANCE / 2 / max(len(candidates) - 1, 1)
 
 
 def in_words(verdict: Verdict) -> str:

@@ -32,6 +32,7 @@ def compare(
     """Train with each tokenizer, and say which does best.
 
     Finished runs are skipped and broken ones resumed. Any flag of `train` after the candidates applies to every run.
+    With --text_file, the runs also learn that text, and the table gives bits per byte on passages that are held out.
     """
     count = next((index for index, word in enumerate(words) if word.startswith("--")), len(words))
     settings = run_flags(words[count:])
@@ -52,12 +53,19 @@ def print_comparison(found: Mapping[str, Any]) -> None:
     def with_range(row: Mapping[str, Any], metric: str) -> str:
         return "{}% ({}%-{}%)".format(*(percent(row[metric + end]) for end in ("", "_min", "_max")))
 
+    def on_text(row: Mapping[str, Any]) -> dict[str, str]:
+        if "bits_per_byte" not in row:
+            return {}
+        bits = "{:.3f} ({:.3f}-{:.3f})".format(*(row[f"bits_per_byte{end}"] for end in ("", "_min", "_max")))
+        return {"bits per byte": bits, "text tokens": f"{percent(row['text_token_share'], 0)}%"}
+
     for problems in found["problems"]:
         print(", with ".join(filter(None, [problems["name"].capitalize(), found["help"]])))
         print_table(
             [
                 {"rank": rank_words(row), "tokenizer": elided(row["name"], 40)}
                 | {title: with_range(row, metric) for metric, title in list(TITLES.items())[:2]}
+                | on_text(row)
                 | {"tokens a problem": f"{row['tokens_per_problem']:.1f}", "number tokens": row["number_tokens"]}
                 | {"bare": row["example"], "after a space": row["example_after_space"]}
                 for row in problems["tokenizers"]

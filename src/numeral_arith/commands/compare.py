@@ -1,17 +1,19 @@
 """Train the same small model with each of several tokenizers, and say which did best. It is a study with a search."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numeral_arith.analysis.comparing.candidates import Candidate, split_signature
+from numeral_arith.analysis.comparing.candidates import Candidate, TextSplit, split_signature
 from numeral_arith.analysis.comparing.findings import audit_columns, problems_in_words, ranking
 from numeral_arith.analysis.comparing.verdict import MOST_SEEDS
 from numeral_arith.analysis.reports.compare_page import write_comparison
 from numeral_arith.analysis.reports.output import PAGE, Output
 from numeral_arith.analysis.results import DictResult
 from numeral_arith.commands.sweep import check_runner, runner_for, train_study
+from numeral_arith.dataset_builder.corpus import Corpus
+from numeral_arith.dataset_builder.passages import FOR_OUR_TOKENS
 from numeral_arith.errors import InputError, unknown
 from numeral_arith.files import claim, user_path
 from numeral_arith.trainer_scripts.runs.continuing import resolve_run
@@ -46,6 +48,9 @@ def compare(
     `budget="large"` products too. Further keywords are run settings for every run; a `learning_rate` replaces the
     search. It resumes, and takes `jobs`, `executor` and `submitit`, as `sweep` does.
 
+    With a `text_file`, every run also learns that text, and the rows gain `bits_per_byte` on held-out passages. The
+    verdict then covers the text too, but ranks and `recommended` still go by arithmetic.
+
     >>> found = compare([r"\p{N}", "right3"], seeds=2, jobs=1, learning_rate=0.01, max_steps=5, max_eval_samples=50)
     >>> sorted(found.table["example"])
     ['3 1 4 1 5 9 2 6 5 3 5', '31 415 926 535']
@@ -58,14 +63,15 @@ def compare(
     problems = [{}] if _CHOOSE_THE_TASK & settings.keys() else [{"task": task} for task in tasks]
     runs = {name: [resolve_run(shared, own, Candidate(name).settings, settings) for own in problems] for name in names}
     corpora = {name: list(map(checked_corpus, own)) for name, own in runs.items()}
-    first_names: dict[str, str] = {}
-    trained_as = {name: first_names.setdefault(split_signature(own), name) for name, own in corpora.items()}
+    texts = _text_splits(runs, corpora)
+    signatures = {name: (split_signature(own), texts.get(name)) for name, own in corpora.items()}
+    trained_as = {name: next(first for first in names if signatures[first] == signatures[name]) for name in names}
     audits = {name: audit_columns(Candidate(name).audit()) for name in names}
 
     labels = list(map(problems_in_words, corpora[names[0]]))
     grid = {
         "problems": dict(zip(labels, problems, strict=True)),
-        "tokenizer": {name: Candidate(name).settings for name in first_names.values()},
+        "tokenizer": {name: Candidate(name).settings for name in trained_as.values()},
         "seed": list(range(seeds)),
     }
     search = None if "learning_rate" in settings else _SEARCH | {"widen": widen}
@@ -81,7 +87,7 @@ def compare(
     rankings: list[dict[str, Any]] = []
     for label in labels:
         rows, trials = ([row for row in own if row["problems"] == label] for own in (trained.rows, trained.trials))
-        rankings.append({"name": label} | ranking(rows, trials, trained_as))
+        rankings.append({"name": label} | ranking(rows, trials, trained_as, texts))
         for row in rankings[-1]["tokenizers"]:
             row |= audits[row["name"]]
     found = {name: rankings[0][name] for name in ("tokenizers", "verdict", "recommended")}
@@ -100,6 +106,22 @@ def _check(names: list[str], budget: str, seeds: int, settings: Mapping[str, Any
         raise InputError(f"seeds must be from 2 to {MOST_SEEDS}, not {seeds}: one run cannot show what is luck")
     for name in sorted(_OURS & settings.keys()):
         raise InputError(f"compare sets {name} itself" + "; --seeds says how many" * (name == "seed"))
+
+
+def _text_splits(
+    runs: Mapping[str, Sequence[RunSettings]], corpora: Mapping[str, Sequence[Corpus]]
+) -> dict[str, TextSplit]:
+    """By candidate. There are none without a `text_file`."""
+    splits = {}
+    for name, (settings, *_) in runs.items():
+        if passages := settings.passages(FOR_OUR_TOKENS):
+            if settings.keeps_vocabulary:
+                raise InputError(
+                    f"{name} is the pretrained model's own tokenizer, so it would be scored on longer passages than "
+                    "the others; leave out --text_file, or train from scratch"
+                )
+            splits[name] = TextSplit.of(corpora[name][0], passages.texts())
+    return splits
 
 
 def _help_in(settings: RunSettings) -> str:

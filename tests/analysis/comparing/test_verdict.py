@@ -3,7 +3,9 @@ import pytest
 from scipy.stats import ttest_ind
 
 from numeral_arith.analysis.comparing.gaps import Gap, Scores
+from numeral_arith.analysis.comparing.on_text import text_in_words
 from numeral_arith.analysis.comparing.verdict import EXACT, SIMILARITY, in_words, judge
+from numeral_arith.analysis.results import BITS
 
 ROWS = 2000
 
@@ -113,3 +115,24 @@ def test_the_advised_number_of_seeds_decides_four_times_in_five():
     needed = judge([scores("a", [0.5, 0.6, 0.7]), scores("b", [0.35, 0.45, 0.55])]).seeds_needed
     verdicts = simulated([0.6, 0.45], [0.1, 0.1], needed, repeats=400)
     assert 0.75 < np.mean([verdict.recommended == "0" for verdict in verdicts]) < 0.9
+
+
+def on_text(name, bits):
+    return Scores(name, {BITS: bits}, ROWS, 10)
+
+
+def test_bits_per_byte_are_judged_by_the_seeds_alone_and_lower_is_better():
+    far, best, near = on_text("a", [2.9, 2.91, 2.92]), on_text("b", [2.8, 2.81, 2.82]), on_text("c", [2.79, 2.82, 2.85])
+    assert Gap.between(best, near, BITS).p_value == pytest.approx(
+        ttest_ind(best.by_seed[BITS], near.by_seed[BITS], equal_var=False).pvalue, rel=1e-4
+    )
+    assert text_in_words([far, best, near], words_alike=True, rates_alike=True) == (
+        "On text, b needs the fewest bits per byte (2.810). Its lead over a (2.910) is beyond seed noise. "
+        "Its lead over c (2.820) is within seed noise."
+    )
+
+
+def test_the_verdict_on_text_names_what_else_differs():
+    same = [on_text("a", [3, 3]), on_text("b", [3, 3])]
+    said = text_in_words(same, words_alike=False, rates_alike=False)
+    assert "within seed noise" in said and "split words differently" in said and "--learning_rate" in said
