@@ -31,7 +31,7 @@ from numeral_arith.analysis.reports.words import (
     sentence,
     tick_words,
 )
-from numeral_arith.analysis.results import SHARES
+from numeral_arith.analysis.results import BITS, SHARES
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
 Rows = Sequence[dict[str, Any]]
@@ -76,6 +76,8 @@ def _by_metric(study: Study, x: str, others: list[str], rows: Rows) -> Figure:
     """Where bases are compared, they are the lines, and each combination of the remaining axes gets a row of panels."""
     titles = {name: METRICS[name] for name in SHARES}
     titles |= {f"{name}_exact_match_accuracy": f"Exact match on {name}" for name in study.also_test_on}
+    if any(BITS in row for row in rows):
+        titles[BITS] = "Bits per byte on held-out text"
     by_base = "base" in others and all(row["base"] in BASE_COLOURS for row in rows)
     ticks = [own[0][x] for own in grouped(rows, [x])]
     # A line from "add" to "mul" would suggest something between them.
@@ -95,7 +97,10 @@ def _by_metric(study: Study, x: str, others: list[str], rows: Rows) -> Figure:
             axis.set_xticks(range(len(ticks)), words, parse_math=False, rotation=45 * crowded)
             margin = 0.06 * len(ticks) if joined else 0.5
             axis.set(title=facet, xlabel=axis_words(x), xlim=(-margin, len(ticks) - 1 + margin))
-            in_percent(axis, title)
+            if column == BITS:
+                axis.set_ylabel(title)
+            else:
+                in_percent(axis, title)
     return finished(figure, *_caption(study, rows), legend_columns=3 if by_base else 2 if others else 0)
 
 

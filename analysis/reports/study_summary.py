@@ -7,7 +7,7 @@ from typing import Any
 
 from numeral_arith.analysis.reports.markup import latex_table, markdown_table
 from numeral_arith.analysis.reports.words import axis_words, column_words, sentence, tick_words
-from numeral_arith.analysis.results import SHARES, Table
+from numeral_arith.analysis.results import BITS, SHARES, Table
 from numeral_arith.metrics.percentages import percent
 from numeral_arith.trainer_scripts.sweeps.studies import Study
 
@@ -83,12 +83,13 @@ def summary_cells(study: Study, rows: Sequence[dict[str, Any]], scores: Sequence
     def with_range(row: dict[str, Any], score: str) -> str:
         if score not in row:
             return ""
-        mean, low, high = (percent(row[score + end]) for end in ("", "_min", "_max"))
+        values = (row[score + end] for end in ("", "_min", "_max"))
+        mean, low, high = (f"{value:.3f}" if score == BITS else percent(value) for value in values)
         return f"{mean} ({low} to {high})" if low != high else mean
 
     summary = summary_rows(study, rows)
     lines = [
-        [*map(axis_words, axes), "Seeds", *(f"{column_words(score)}, %" for score in scores)],
+        [*map(axis_words, axes), "Seeds", *(column_words(score) + ", %" * (score != BITS) for score in scores)],
         *(
             [
                 *(tick_words(axis, row[axis]) for axis in axes),
@@ -114,4 +115,5 @@ def _scores(study: Study, rows: Table) -> list[str]:
     columns = dict.fromkeys(name for row in rows for name in row)
     splits = dict.fromkeys(row.get("run_split", row["split"]) for row in rows)
     apart = [f"{split}_{kind}_split_exact_match_accuracy" for split in splits for kind in ("nomirror", "seen")]
-    return [*SHARES, *(name for name in apart if name in columns), *extra, *length_columns(rows).values()]
+    present = [name for name in (*apart, BITS) if name in columns]
+    return [*SHARES, *present, *extra, *length_columns(rows).values()]

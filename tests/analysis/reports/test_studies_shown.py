@@ -47,6 +47,17 @@ def test_the_figure_shows_each_seed():
     assert points == [(0, 0.1), (0, 0.2), (0, 0.6), (1, 0.9), (1, 1.0)]
 
 
+def test_bits_per_byte_are_no_percentage_and_only_runs_with_text_have_them():
+    study = load_study({"grid": {"data": {"sums": {}, "prose": {"text_file": "a.txt"}}, "seed": [0, 1]}})
+    rows = rows_of(study, [0.5] * 4)
+    for row, bits in zip(rows[2:], (1.75, 1.85), strict=True):
+        row["bits_per_byte"] = bits
+    assert [row.get("bits_per_byte_max") for row in summary_rows(study, rows)] == [None, 1.85]
+    table = summary_texts(study, rows)["md"]
+    assert "Bits per byte |" in table and "1.800 (1.750 to 1.850)" in table
+    assert study_figure(study, rows).axes[2].get_ylabel() == "Bits per byte on held-out text"
+
+
 def test_a_target_counts_the_seeds_that_reached_it_and_their_first_steps(tmp_path):
     study = load_study({"target": 0.9, "grid": {"reverse": [False, True], "seed": [0, 1, 2]}})
     curves = [[0.1, 0.9, 0.2], [0.1, 0.5, 0.95], [0.1, 0.2, 0.89], [0.5], [0.5], [0.5]]
