@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 FLOORS ?= build/floors
 DEVICE ?= cuda
 VIEW := build/view
+# Each worker gets half of the tests in order, so it shares fixtures, and takes the other's when it runs out.
+PARALLEL := --numprocesses 2 --dist worksteal
 
 .PHONY: install demo test test-slow test-floors check-gpu lint docs benchmark
 
@@ -18,10 +20,10 @@ demo: install
 	$(BIN)/numeral-arith demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 -m 'not slow'
+	$(BIN)/pytest $(PARALLEL) -m 'not slow'
 
 test-slow: install
-	$(BIN)/pytest --numprocesses 2 -m slow
+	$(BIN)/pytest $(PARALLEL) -m slow
 
 # The oldest version of each dependency that setup.cfg allows.
 $(FLOORS)/.installed: setup.cfg
@@ -31,7 +33,7 @@ $(FLOORS)/.installed: setup.cfg
 	touch $@
 
 test-floors: $(FLOORS)/.installed
-	$(FLOORS)/bin/pytest --numprocesses 2 -m 'not slow'
+	$(FLOORS)/bin/pytest $(PARALLEL) -m 'not slow or slow(floors=True)'
 
 # It installs nothing, so that it needs no network and can test the libraries that a GPU machine came with.
 check-gpu:

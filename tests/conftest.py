@@ -1,4 +1,5 @@
 import functools
+import gc
 import logging
 import os
 import tempfile
@@ -16,11 +17,36 @@ import yaml  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import numeral_arith  # noqa: E402
+from numeral_arith.allocator import collect_rarely, keep_freed_memory  # noqa: E402
 from numeral_arith.cli import main  # noqa: E402
-from tests.helpers import QUICK  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+keep_freed_memory()
+collect_rarely()
+
+
+@pytest.fixture(autouse=True)
+def _cheap_collections():
+    """Trainer collects garbage in every run. Searching the libraries' objects would take most of a tiny run's time."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _sketched_figures(request, monkeypatch):
+    """Laying a figure out, once for each format, takes most of a report's time. So most tests only draw it, once."""
+    if request.node.get_closest_marker("whole_figures"):
+        return
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+
+    def sketch(figure, file, **options):
+        figure.set_layout_engine("none")
+        save(Figure() if options.get("format") == "pdf" else figure, file, **options | {"dpi": 40})
+
+    monkeypatch.setattr(Figure, "savefig", sketch)
 
 
 @pytest.fixture(scope="session")
@@ -88,6 +114,9 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     """Write a study of quick runs into an empty working folder."""
+    # Imported late, since xdist's first process needs no torch and its workers wait for it.
+    from tests.helpers import QUICK
+
     monkeypatch.chdir(tmp_path)
 
     def write(**content):

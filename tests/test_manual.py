@@ -104,6 +104,7 @@ def run_blocks(blocks, cli, capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.whole_figures
 @pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)))
 def test_a_page_s_blocks_run_in_order(page, cli, capsys, monkeypatch, hub_tokenizer):
     shutil.copytree(ROOT / "results", "results")

@@ -46,6 +46,7 @@ def test_a_rate_may_go_with_the_size_but_a_search_is_split(tmp_path):
     ]
 
 
+@pytest.mark.whole_figures
 def test_every_figure_is_rebuilt_from_run_folders(tmp_path):
     for base, scale in product((10, 1000), (6, 7)):
         config = f"base{base}_add_2p{scale}_d2"
