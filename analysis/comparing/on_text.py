@@ -23,7 +23,10 @@ def text_in_words(scores: Sequence[Scores], words_alike: bool, rates_alike: bool
     if close:
         sentences.append(f"Its lead over {scored(close)} is within seed noise.")
     if not words_alike:
-        sentences.append("They also split words differently, so these bits do not show what the digits cost.")
+        sentences.append(
+            "They also split words differently, which moves the bits and the problems' share of the tokens, "
+            "so a gap here need not come from the digits."
+        )
     if not rates_alike:
         sentences.append(
             "Their learning rates were chosen for arithmetic and differ, which moves the bits too; "
