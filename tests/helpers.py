@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models
@@ -32,15 +33,24 @@ FAMILIES = ("tiny-neox", "parallel-neox", "tiny-gpt2", "llama")
 OTHER_FAMILIES = ("qwen2", "gemma2", "phi", "opt", "gptj", "mamba")
 
 
+def partly_slow(cases, *, quick):
+    """Cases for `parametrize`. All but those at the indices `quick` run with the slow tests, and on the floors."""
+    slow = pytest.mark.slow(floors=True)
+    return [
+        pytest.param(*(case if isinstance(case, tuple) else [case]), marks=() if index in quick else slow)
+        for index, case in enumerate(cases)
+    ]
+
+
 def flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
 
 
-def python(*arguments, cwd, **environment):
-    """Run a fresh interpreter, which must succeed, and return what it printed."""
+def python(*arguments, cwd, code=0, **environment):
+    """Run a fresh interpreter, which must end with this exit code, and return what it printed."""
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == code, done.stderr[-3000:]
     return done.stdout
 
 

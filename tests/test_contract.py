@@ -22,7 +22,17 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
-from tests.helpers import FAMILIES, OTHER_FAMILIES, QUICK, KeepGradients, model_source, plain_loss, python, random_model
+from tests.helpers import (
+    FAMILIES,
+    OTHER_FAMILIES,
+    QUICK,
+    KeepGradients,
+    model_source,
+    partly_slow,
+    plain_loss,
+    python,
+    random_model,
+)
 
 OWN = "def f(a, b, c):\n    return a**3 - b * c\n\nf.prompt = '{a}^\u00b3 {b} {c}'\n"
 TRUTHS = {
@@ -86,15 +96,16 @@ def test_the_contract_covers_every_built_in_task():
     assert {*TRUTHS, *DRAWN} == {*EXAMPLES, "own"}
 
 
-@pytest.mark.parametrize(
-    ("task", "source"),
-    [
-        (task, source)
-        for task, source in product(TRUTHS, SOURCES)
-        if not (task in NO_FIXED_WIDTHS and "widths" in source) and (task != "muldigit" or source == "length grid")
-    ]
-    + list(product(DRAWN, ("length grid", "stream"))),
-)
+PAIRS = [
+    (task, source)
+    for task, source in product(TRUTHS, SOURCES)
+    if not (task in NO_FIXED_WIDTHS and "widths" in source) and (task != "muldigit" or source == "length grid")
+] + list(product(DRAWN, ("length grid", "stream")))
+# Each task on the length grid, and two tasks on every source.
+QUICK_PAIRS = [index for index, (task, source) in enumerate(PAIRS) if source == "length grid" or task in ("sub", "mul")]
+
+
+@pytest.mark.parametrize(("task", "source"), partly_slow(PAIRS, quick=QUICK_PAIRS))
 def test_splits_answers_tokens_and_tokenizer(tmp_path, task, source):
     values = settings_for(task, source, tmp_path)
     corpus = resolve(values).corpus()
@@ -185,6 +196,7 @@ def test_a_model_that_sees_ahead_is_refused(tmp_path):
         numeral_arith.train(**QUICK, model_name_or_path=tmp_path / "bert", init="scratch", output_dir=tmp_path / "run")
 
 
+@pytest.mark.slow(floors=True)
 def test_without_shortcuts_nothing_of_them_is_imported(tmp_path):
     program = f"""
 import sys, numeral_arith

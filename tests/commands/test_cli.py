@@ -130,6 +130,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(cli, trained, tmp_path, line
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow(floors=True)
 def test_a_tilde_is_the_home_folder_in_every_path(cli, tmp_path, monkeypatch):
     home = tmp_path / "home"
     monkeypatch.setenv("HOME", str(home))

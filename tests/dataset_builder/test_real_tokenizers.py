@@ -1,6 +1,7 @@
 import json
 import re
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from numeral_arith.dataset_builder.numerals.digit_rules import rule_tokenizer
 from numeral_arith.dataset_builder.numerals.tokenization import build_tokenizer
 from numeral_arith.dataset_builder.own_tokenizer import with_digit_rule, with_tokenizer
 from numeral_arith.dataset_builder.problems import Problems
-from tests.helpers import bpe_file, problems_of
+from tests.helpers import bpe_file, partly_slow, problems_of
 
 GPT2 = "openai-community/gpt2"
 # Three of byte-level BPE, then Unigram and WordPiece.
@@ -39,8 +40,9 @@ def tokens_of(corpus, problems):
     return [[corpus.numerals.vocabulary[id_] for id_ in row if id_ >= 0] for row in corpus.encode(problems).ids]
 
 
-@pytest.mark.parametrize("task", ["add", "sub", "mul", "gcd"])
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize(
+    ("task", "name"), partly_slow(product(["sub", "add", "mul", "gcd"], REAL), quick=(0, 6, 12, 18, 19))
+)
 @given(a=NUMBERS, b=NUMBERS)
 def test_a_row_is_split_as_the_real_tokenizer_splits_it(hub_tokenizer, name, task, a, b):
     real, corpus, problems = hub_tokenizer(name), corpus_of(task, name), Problems.of([(a, b)], 2)

@@ -98,6 +98,7 @@ def test_threads_grow_with_the_work_and_come_back_after_a_failure(four_threads, 
     assert torch.get_num_threads() == 4
 
 
+@pytest.mark.slow(floors=True)
 def test_predict_as_a_program_gets_its_answer_through_a_pipe():
     answer = python("-m", "numeral_arith", "predict", "results/mul5x5", "55003*80002", cwd=ROOT, PYTHONUNBUFFERED="")
     assert answer == "4400350006\n"

@@ -23,7 +23,18 @@ from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.inference.saved_models import SavedModel
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from tests.helpers import FAMILIES, QUICK, ROOT, model_source, problems_of, random_model, read_csv, snapshot, weights
+from tests.helpers import (
+    FAMILIES,
+    QUICK,
+    ROOT,
+    model_source,
+    partly_slow,
+    problems_of,
+    random_model,
+    read_csv,
+    snapshot,
+    weights,
+)
 
 CORPUS = corpus_for("base10_mul_2p5_1x1_rev")
 ALL_PRODUCTS = AnswerLabels.of(CORPUS, problems_of(*product(range(10), repeat=2)))
@@ -212,8 +223,8 @@ def test_learning_order():
 
 @pytest.mark.parametrize(
     ("family", "config"),
-    [
-        *zip(
+    partly_slow(
+        zip(
             FAMILIES,
             [
                 "base10_sub_2p7_d3",
@@ -222,8 +233,9 @@ def test_learning_order():
                 "base10_mul_2p7_d2",
             ],
             strict=True,
-        )
-    ],
+        ),
+        quick=(0, 2),
+    ),
 )
 def test_dissect_works_on_any_run_folder(cli, tmp_path, family, config):
     source = {"model_name_or_path": model_source(family, tmp_path), "init": "scratch", "num_attention_heads": 2}

@@ -1,5 +1,7 @@
 """The fast decoder against stock `generate`."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from numeral_arith.trainer_scripts.fast import decoding
 from numeral_arith.trainer_scripts.inference import evaluation
 from numeral_arith.trainer_scripts.inference.decoding import SPARE_TOKENS, Decoder
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
-from tests.helpers import FAMILIES, problems_of, random_model
+from tests.helpers import FAMILIES, partly_slow, problems_of, random_model
 
 
 def generated(model, rows):
@@ -40,7 +42,7 @@ def assert_any_batch_gives(expected, model, rows, monkeypatch):
 
 
 @pytest.mark.usefixtures("any_machine")
-@pytest.mark.parametrize("model_name", ["tiny-neox", "tiny-gpt2"])
+@pytest.mark.parametrize("model_name", partly_slow(["tiny-neox", "tiny-gpt2"], quick=[0]))
 def test_right_and_wrong_answers(trained, tmp_path, monkeypatch, model_name):
     if model_name == "tiny-gpt2":
         changes = {"model_name_or_path": model_name, "hidden_size": 48, "output_dir": tmp_path}
@@ -55,8 +57,7 @@ def test_right_and_wrong_answers(trained, tmp_path, monkeypatch, model_name):
 
 
 @pytest.mark.usefixtures("any_machine")
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("stops", [True, False])
+@pytest.mark.parametrize(("family", "stops"), partly_slow(product(FAMILIES, [True, False]), quick=(1, 2, 4, 7)))
 def test_untrained_models_and_outputs_that_never_stop(tmp_path, monkeypatch, family, stops):
     corpus = corpus_for("base10_sub_2p5_d3")
     model = random_model(family, corpus.config.name, tmp_path).eval()

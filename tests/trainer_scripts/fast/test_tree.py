@@ -179,6 +179,7 @@ def test_rows_of_unlike_lengths_may_each_run_to_the_last_position(tmp_path):
 
 
 @needs_compiler
+@pytest.mark.slow(floors=True)
 def test_a_machine_that_cannot_compile_trains_the_same_model(tmp_path):
     settings = QUICK | {"use_muon": False, "learning_rate": 1e-4}
     program = f"""

@@ -19,7 +19,17 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.trainer import ArithmeticTrainer
-from tests.helpers import QUICK, ROOT, KeepGradients, model_source, plain_loss, python, random_model, read_csv
+from tests.helpers import (
+    QUICK,
+    ROOT,
+    KeepGradients,
+    model_source,
+    partly_slow,
+    plain_loss,
+    python,
+    random_model,
+    read_csv,
+)
 
 BY_PLACE = ("abacus", "coupled", "place_bias", "pooled_bias", "window", "local")
 SCHEMES = ("none", "learned", "rotary", *BY_PLACE)
@@ -41,7 +51,10 @@ def model_and_corpus(folder, positions, **values):
     return model, corpus
 
 
-@pytest.mark.parametrize(("positions", "values"), list(product(SCHEMES, CORPORA)))
+@pytest.mark.parametrize(
+    ("positions", "values"),
+    partly_slow(product(SCHEMES, CORPORA), quick=[3 * scheme + scheme % 3 for scheme in range(len(SCHEMES))]),
+)
 def test_packs_padding_and_both_decoders_agree(tmp_path, positions, values):
     model, corpus = model_and_corpus(tmp_path, positions, **values)
     plain, rows = copy.deepcopy(model).train(), corpus.encode(corpus.problems("train"))
@@ -107,7 +120,7 @@ def test_window_steps_give_the_plain_logits_whatever_is_written(tmp_path, positi
     torch.testing.assert_close(torch.cat(found, dim=1), expected, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("positions", ["window", "local"])
+@pytest.mark.parametrize("positions", partly_slow(["window", "local"], quick=[1]))
 def test_long_rows_of_unequal_lengths_get_the_tokens_of_generate(tmp_path, positions):
     model, corpus = model_and_corpus(tmp_path, positions, longest=45, scale=3)
     rows = corpus.encode(corpus.problems("train"))
@@ -156,7 +169,10 @@ def test_offsets_cover_the_table_in_training_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("positions", "base", "embedding"),
-    list(zip(SCHEMES, (10, 100, 1000, 1000, 100, 10, 10, 100, 10), ["fourier", "digits", "table"] * 3, strict=True)),
+    partly_slow(
+        zip(SCHEMES, (10, 100, 1000, 1000, 100, 10, 10, 100, 10), ["fourier", "digits", "table"] * 3, strict=True),
+        quick=(0, 2, 4, 5, 6, 7, 8),
+    ),
 )
 def test_a_run_opens_as_its_card_says_and_can_be_dissected(tmp_path, monkeypatch, positions, base, embedding):
     values = QUICK | {"positions": positions, "base": base, "number_embedding": embedding, "longest": 4}
@@ -184,6 +200,7 @@ def test_left_padding_and_beams_change_nothing():
         model.generate(**tokenizer("5+7", return_tensors="pt"))
 
 
+@pytest.mark.slow(floors=True)
 def test_transformers_alone_refuses_a_model_that_goes_by_place(tmp_path):
     program = f"""
 from transformers import AutoModelForCausalLM
@@ -241,6 +258,7 @@ def test_another_family_keeps_its_own_positions(tmp_path):
         numeral_arith.train(**QUICK | source, positions="window", output_dir=tmp_path / "run")
 
 
+@pytest.mark.slow(floors=True)
 def test_a_study_by_length_has_a_column_for_each(study):
     settings = QUICK | {"task": "muldigit", "eval_digits": "3,25"}
     rows = numeral_arith.sweep(study(settings=settings, grid={"positions": ["rotary", "window"]}), jobs=1)

@@ -15,7 +15,7 @@ from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
 from numeral_arith.trainer_scripts.settings.rules import checked_corpus
 from numeral_arith.trainer_scripts.settings.sources import resolve
 from numeral_arith.trainer_scripts.training.mixture import Mixture
-from tests.helpers import QUICK
+from tests.helpers import QUICK, partly_slow
 
 OWN = """
 def twice(a):
@@ -101,12 +101,15 @@ def test_a_task_that_can_be_guessed_does_not_starve_the_others():
 
 @pytest.mark.parametrize(
     "values",
-    [
-        {"task": "add,own.py:twice,own.py:count"},
-        {"task": "own.py:count"},
-        {"task": "add,mul", "scale": 6},
-        {"task": "mul", "longest": None, "widths": "3x2"},
-    ],
+    partly_slow(
+        [
+            {"task": "add,own.py:twice,own.py:count"},
+            {"task": "own.py:count"},
+            {"task": "add,mul", "scale": 6},
+            {"task": "mul", "longest": None, "widths": "3x2"},
+        ],
+        quick=(1, 2, 3),
+    ),
 )
 def test_what_was_drawn_is_known_from_the_state_alone_and_drawing_goes_on_from_it(values):
     mixture, corpus, order = mixture_for(curriculum="even", **values)
