@@ -38,6 +38,7 @@ def test_compare_trains_alike_rules_once_resumes_and_shows_its_runs(cli, tmp_pat
     assert [snapshot(run.path) for run in find_runs(root)] == before
 
 
+@pytest.mark.slow(floors=True)
 def test_the_large_budget_adds_products_and_help_is_named(tmp_path):
     settings = SMALL | {"learning_rate": 0.01, "number_embedding": "fourier"}
     found = numeral_arith.compare(["left2", "right2"], budget="large", seeds=2, output_dir=tmp_path, **settings)
@@ -45,6 +46,7 @@ def test_the_large_budget_adds_products_and_help_is_named(tmp_path):
     assert len(find_runs(tmp_path)) == 8 and "fourier number embeddings" in (tmp_path / "index.html").read_text()
 
 
+@pytest.mark.slow(floors=True)
 def test_with_a_config_s_own_rows_the_scores_leave_mirrors_out(tmp_path):
     settings = SMALL | {"learning_rate": 0.01, "dataset_config": "base10_mul_2p12_d2", "scale": 12}
     found = numeral_arith.compare(["left1", "right2"], seeds=2, output_dir=tmp_path, jobs=1, **settings)

@@ -30,6 +30,7 @@ def task_file(tmp_path, monkeypatch):
     Path("mine.py").write_text(TASK)
 
 
+@pytest.mark.slow(floors=True)
 def test_the_guides_example_runs_as_it_is_written(cli):
     guide = (ROOT / "docs/own-tasks.md").read_text()
     code, commands = (re.search(f"```{kind}\n(.*?)```", guide, re.DOTALL)[1] for kind in ("python", "sh"))
@@ -43,6 +44,7 @@ def test_the_guides_example_runs_as_it_is_written(cli):
     assert eval(row["prompt"].removesuffix("=")) == int(row["answer"])
 
 
+@pytest.mark.slow(floors=True)
 def test_a_run_is_opened_without_its_code_unless_that_is_asked_for(tmp_path):
     results = numeral_arith.train(**QUICK, task="mine.py:spread", eval_splits="test,validation", output_dir="run")
     Path("imported").unlink()

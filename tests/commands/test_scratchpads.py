@@ -93,7 +93,7 @@ def test_a_users_generator_gives_steps_or_just_its_answer(tmp_path):
         ("yield (); return a", "yielded \\(\\), a tuple"),
         ("yield 1 // 0", "raised ZeroDivisionError"),
         ("yield from ()", "returned None"),
-        ("while True: yield 1", "still yielding"),
+        pytest.param("while True: yield 1", "still yielding", marks=pytest.mark.slow(floors=True)),
         ("yield from [10**99] * 2000", "over 100,000 digits in its steps"),
     ],
 )

@@ -52,6 +52,7 @@ def test_a_problem_gets_the_same_room_and_answer_from_every_command(task, limits
     assert limits == [limits[0]] * 4
 
 
+@pytest.mark.slow(floors=True)
 def test_the_room_grows_with_the_operands_and_a_cut_off_says_so(limits, caplog):
     values = QUICK | {"task": "mine.py:doubled_twice", "longest": 3, "scratchpad": True, "learning_rate": 0}
     assert numeral_arith.train(**values, output_dir="run")["metrics"]["test"]["cut_off"] > 0

@@ -185,6 +185,7 @@ def test_patterns_need_the_trained_length_and_the_base(scored):
     assert (rates["rows"], rates["misaligned"]) == (1, 1) and not scored(text)["patterns"]
 
 
+@pytest.mark.slow(floors=True)
 def test_batches_add_up_to_a_runs_own_scores(trained, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 8 * 37)
     scores, results = numeral_arith.score(trained / "predictions/test.parquet"), RunFolder(trained).results()

@@ -13,6 +13,7 @@ from numeral_arith.analysis.pretrained import weights
 from numeral_arith.analysis.pretrained.answerer import Reply
 from numeral_arith.analysis.pretrained.language_model import LanguageModel
 from numeral_arith.dataset_builder.assembling import corpus_for
+from tests.helpers import partly_slow
 
 SMALL = {"operation": "add", "longest": 2, "samples": 2, "max_new_tokens": 6}
 
@@ -182,7 +183,7 @@ def test_a_tokenizer_json_is_audited_by_itself(cli):
     assert "3 digits a token, from the right" in cli("probe", "mine.json")[1]
 
 
-@pytest.mark.parametrize("change", ["weights", "prompts", "config", "decoding", "dtype"])
+@pytest.mark.parametrize("change", partly_slow(["weights", "prompts", "config", "decoding", "dtype"], quick=[0]))
 def test_answers_are_kept_only_for_what_made_them(no_figures, tmp_path, monkeypatch, change):
     monkeypatch.chdir(tmp_path)
     model, tokenizer = character_model("model", "{{ messages[0].content }}")
