@@ -144,8 +144,8 @@ def bpe_file(path, digits="0123456789", merges=(("1", "2"), ("12", "3"), ("0", "
     return path
 
 
-def generated(folder, prompt):
+def generated(folder, prompt, **options):
     """What stock Transformers writes after a prompt."""
     model, tokenizer = (kind.from_pretrained(folder) for kind in (AutoModelForCausalLM, AutoTokenizer))
     inputs = tokenizer(prompt, return_tensors="pt")
-    return tokenizer.decode(model.generate(**inputs)[0, inputs["input_ids"].shape[1] :])
+    return tokenizer.decode(model.generate(**inputs, **options)[0, inputs["input_ids"].shape[1] :])

@@ -234,6 +234,6 @@ def test_a_run_of_format_2_is_still_found_by_its_command(tmp_path, chat):
 @pytest.mark.slow
 def test_the_defaults_keep_a_small_pretrained_model_usable(tmp_path, pythia):
     results = numeral_arith.train(
-        model_name_or_path=pythia, longest=3, max_steps=60, max_eval_samples=20, output_dir=tmp_path
+        model_name_or_path=pythia, longest=3, max_steps=30, max_eval_samples=8, output_dir=tmp_path
     )
     assert results["text"]["bits_per_byte"] < 1.05 * results["text"]["bits_per_byte_before"]

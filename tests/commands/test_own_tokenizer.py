@@ -66,7 +66,7 @@ def test_a_pretrained_model_keeps_its_own_vocabulary_or_takes_another(tmp_path, 
     saved, original = (AutoTokenizer.from_pretrained(name) for name in (tmp_path / "own", pythia))
     assert saved("Some text, 12345")["input_ids"] == original("Some text, 12345")["input_ids"]
     row = RunFolder(tmp_path / "own").predictions("test").to_pylist()[0]
-    assert generated(tmp_path / "own", f"{row['a']}+{row['b']}=").startswith(row["output"])
+    assert generated(tmp_path / "own", f"{row['a']}+{row['b']}=", max_new_tokens=64).startswith(row["output"])
     corpus = RunFolder(tmp_path / "own").run_settings().corpus()
     ids = corpus.encode(corpus.problems("train")).ids
     assert ids.max() > 2**15 and ids.min() == -1

@@ -27,6 +27,7 @@ from numeral_arith.trainer_scripts.inference.weights import weights_of
 from numeral_arith.trainer_scripts.models.building import build_model
 from numeral_arith.trainer_scripts.models.families import check_positions
 from numeral_arith.trainer_scripts.models.own_models import keep_sample
+from numeral_arith.trainer_scripts.models.shapes import model_config
 from numeral_arith.trainer_scripts.runs import checkpoints, older_runs
 from numeral_arith.trainer_scripts.runs.held_out import TrainingRows
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
@@ -70,6 +71,9 @@ def run(settings: RunSettings, callbacks: Sequence[Watcher] = ()) -> dict[str, A
         stored_as = folder.settings()
     else:
         stored_as = identity(settings)
+    if settings.keeps_vocabulary:
+        # A mistyped name is the model's fault, though its tokenizer would be opened first.
+        model_config(settings.model)
     corpus = checked_corpus(settings)
     arguments = training_arguments(settings)
     folder.check_same_run(stored_as, arguments.world_size)

@@ -60,7 +60,7 @@ def sizes_on_a_gpu(monkeypatch, model, rows):
 def test_a_batch_of_long_rows_has_room_for_the_bias_on_every_pair(tmp_path, monkeypatch):
     corpus = resolve({"positions": "place_bias"}).corpus()
     model = random_model("tiny-neox", corpus, tmp_path, scheme="place_bias")
-    checking, stepping = sizes_on_a_gpu(monkeypatch, model, Rows.of([[1] * 2000] * 99, [[1] * 1000] * 99))
+    checking, stepping = sizes_on_a_gpu(monkeypatch, model, Rows.of([[1] * 2000] * 99, [[2] * 1000] * 99))
     assert 4 * model.config.num_attention_heads * max(checking * 3000**2, stepping * 2000**2) < 2e9
 
 
@@ -68,7 +68,7 @@ def test_a_batch_has_room_for_the_logits_of_a_real_vocabulary(monkeypatch):
     with torch.device("meta"):
         config = GPTNeoXConfig(vocab_size=150_000, hidden_size=128, num_attention_heads=4, num_hidden_layers=2)
         model = AutoModelForCausalLM.from_config(config)
-    checking, stepping = sizes_on_a_gpu(monkeypatch, model, Rows.of([[1] * 8] * 99, [[1] * 6] * 99))
+    checking, stepping = sizes_on_a_gpu(monkeypatch, model, Rows.of([[1] * 8] * 99, [[2] * 6] * 99))
     assert 4 * 150_000 * max(6 * checking, stepping) < 2e9
 
 
