@@ -142,6 +142,7 @@ def test_without_a_file_the_model_replays_its_own_replies(taught):
     assert taught[1]["drawn"]["ordinary text"]["rows"] > 0 and taught[1]["train"]["rows"] == 4 * 16
 
 
+@pytest.mark.slow(floors=True)
 def test_a_broken_run_resumes_bit_for_bit_and_its_checkpoint_opens(tmp_path, taught):
     settings, unbroken = taught
     later = shutil.ignore_patterns("results.json", "predictions", "checkpoint-4", "training_*")
@@ -165,6 +166,7 @@ def test_predict_takes_a_worded_run_and_dissect_says_why_it_cannot(tmp_path, tau
         numeral_arith.dissect(taught[1].folder, max_eval_samples=1, output_dir=tmp_path)
 
 
+@pytest.mark.slow(floors=True)
 def test_a_child_starts_where_its_parent_ended(tmp_path, taught):
     parent = taught[1]
     child = numeral_arith.train(continue_from=parent.folder, max_steps=1, output_dir=tmp_path / "child")
@@ -172,6 +174,7 @@ def test_a_child_starts_where_its_parent_ended(tmp_path, taught):
     assert "question" in RunFolder(child.folder).predictions("test").column_names
 
 
+@pytest.mark.slow(floors=True)
 def test_conversations_from_a_file_train_on_each_reply(tmp_path, chat):
     roles = ("system", "user", "assistant", "user", "assistant")
     chats = [{"messages": [{"role": role, "content": f"{role[0]}{index}"} for role in roles]} for index in range(10)]
@@ -179,6 +182,9 @@ def test_conversations_from_a_file_train_on_each_reply(tmp_path, chat):
     settings = SHORT | {"max_steps": 1, "text_share": 0.1, "text_file": tmp_path / "chats.jsonl"}
     results = numeral_arith.train(**settings, model_name_or_path=chat, output_dir=tmp_path / "run")
     assert results["text"]["bytes"] == len("a0a0") and not (results.folder / "replay.json").exists()
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, chats)).replace("assistant", "bot", 1))
+    with pytest.raises(InputError, match="unknown role in the text's messages 'bot'"):
+        numeral_arith.train(**settings, model_name_or_path=chat, output_dir=tmp_path / "other")
 
 
 def test_rows_that_share_an_opening_get_the_plain_loss_and_gradients(tmp_path, chat):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from tokenizers import normalizers
 
 import numeral_arith
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
@@ -64,6 +65,15 @@ def test_text_comes_on_top_of_the_same_problems_for_every_tokenizer(tmp_path, te
     for run in (one, three):
         scores = numeral_arith.evaluate(run.folder, max_eval_samples=20)
         assert scores["normalized_edit_similarity"] == run["metrics"]["test"]["normalized_edit_similarity"]
+
+
+def test_a_tokenizer_that_loses_case_is_said_to_flatter_itself(tmp_path, text, caplog):
+    tokenizer = open_fast_tokenizer(chat_model(tmp_path / "chat")).backend_tokenizer
+    for name in ("cased", "uncased"):
+        tokenizer.save(str(file := tmp_path / f"{name}.json"))
+        numeral_arith.train(**QUICK, text_file=text, tokenizer_name=file, output_dir=tmp_path / name)
+        assert ("will be too low" in caplog.text) == (name == "uncased")
+        tokenizer.normalizer = normalizers.Lowercase()
 
 
 def test_a_share_of_zero_only_measures(tmp_path, text):

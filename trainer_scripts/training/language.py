@@ -28,6 +28,7 @@ from numeral_arith.trainer_scripts.training.text_rows import (
     TextGroup,
     bits_per_byte,
     bytes_in,
+    check_lossless,
     continuations_of,
     encode,
 )
@@ -58,6 +59,7 @@ class Language:
             raise InputError(f"--text_file needs {cutting.passage_bytes + _SPARE_POSITIONS} positions in the model")
         passages = settings.passages(cutting) or Passages([], cut(PROSE, cutting))
         self._held_out = self._rows(passages.held_out)
+        check_lossless(self._held_out, self._numerals)
         self._given = self._rows(passages.train) if passages.train else []
 
     def prepare(self, model: PreTrainedModel, problems: int) -> None:

@@ -11,10 +11,11 @@ import numpy as np
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from numeral_arith.dataset_builder.numerals.numerals import EOS, Numerals
+from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.rows import Rows
 from numeral_arith.dataset_builder.numerals.worded import WordedNumerals, chat_text
 from numeral_arith.dataset_builder.randomness import Ints
-from numeral_arith.errors import InputError
+from numeral_arith.errors import InputError, shortened, unknown
 from numeral_arith.tables.texts import Document
 from numeral_arith.trainer_scripts.plain.teacher_forcing import teacher_forced
 from numeral_arith.trainer_scripts.runs.row_order import RowOrder
@@ -22,6 +23,7 @@ from numeral_arith.trainer_scripts.runs.row_order import RowOrder
 logger = logging.getLogger(__name__)
 
 _BLOCK_ROWS = 2**10
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 class Continuation(NamedTuple):
@@ -40,10 +42,12 @@ def continuations_of(
     rows = [Continuation(passage) for passage in passages if isinstance(passage, str)]
     if tokenizer is None:
         return rows
+    conversations = [passage for passage in passages if not isinstance(passage, str)]
+    for role in sorted({message.role for messages in conversations for message in messages} - set(_ROLES)):
+        raise unknown("role in the text's messages", role, _ROLES)
     turns = [
         Continuation(message.content, chat_text(tokenizer, messages[:index]), True)
-        for messages in passages
-        if not isinstance(messages, str)
+        for messages in conversations
         for index, message in enumerate(messages)
         if message.role == "assistant" and message.content and index and messages[index - 1].role != "assistant"
     ]
@@ -71,6 +75,19 @@ def bits_per_byte(model: PreTrainedModel, rows: Sequence[Continuation], numerals
     """Unlike a loss per token, this can be compared between tokenizers."""
     losses = teacher_forced(model, encode(rows, numerals)).losses
     return float(np.nansum(losses, dtype=np.float64) / math.log(2) / bytes_in(rows))
+
+
+def check_lossless(rows: Sequence[Continuation], numerals: Numerals) -> None:
+    """A tokenizer that drops case or spaces has less to predict, and so seems to need fewer bits."""
+    if not isinstance(numerals, TokenizerNumerals):
+        return
+    texts = [row.text for row in rows]
+    decoded = numerals.tokenizer.decode_batch(numerals.encode_prose(texts), skip_special_tokens=False)
+    if changed := [text for text, own in zip(texts, decoded, strict=True) if text.strip() != own.strip()]:
+        logger.warning(
+            "Bits per byte will be too low, since %s loses part of %d of the %d held-out passages, such as %r",
+            *(numerals.name, len(changed), len(texts), shortened(changed[0])),
+        )
 
 
 def bytes_in(rows: Sequence[Continuation]) -> int:

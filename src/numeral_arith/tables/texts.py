@@ -48,7 +48,7 @@ def _rows(path: Path) -> Iterator[Document]:
         cells = (_column(block, name) for name in (chat and f"{chat}role", chat and f"{chat}content", column))
         for roles, contents, texts in zip(*cells, strict=True):
             if any(roles):
-                yield tuple(Message(role.lower(), content) for role, content in zip(roles, contents, strict=False))
+                yield tuple(map(Message, (role.strip().lower() for role in roles), contents))
             else:
                 yield from filter(None, texts)
 
