@@ -31,7 +31,9 @@ def run_files():
 
 
 @pytest.mark.parametrize("name", study_names())
-def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path):
+def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("state-union.txt").write_text(" ".join(f"In {year} we met." for year in range(1945, 2007)))
     jobs = plan_jobs(load_study(name), tmp_path, {})
     assert len({job.folder for job in jobs}) == len(jobs) > 1
     for job in jobs:
