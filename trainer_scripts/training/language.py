@@ -65,7 +65,8 @@ class Language:
     def prepare(self, model: PreTrainedModel, problems: int) -> None:
         """On the first rank, before the model trains on this many problems."""
         if not (self._folder.path / BEFORE).exists():
-            logger.info("Scoring the model as it is before training")
+            if self._numerals.is_whole:
+                logger.info("Scoring the model as it is before training")
             write_json(self._folder.path / BEFORE, self._measured(model) | {"metrics": self._arithmetic(model)})
         if self._characters and not self._given and not (self._folder.path / REPLAY).exists():
             logger.info("The model writes text of its own, to replay while it trains")
