@@ -17,6 +17,7 @@ exclude_docs: |
   !/results/README.md
   !/results/**/*.png
   !/results/**/*.csv
+  !/results/*.json
 not_in_nav: /metrics/
 validation:
   omitted_files: warn

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import shutil
 
 import numpy as np
@@ -17,7 +18,8 @@ from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.losses.replayed import EarlierSelf
 from numeral_arith.trainer_scripts.losses.written import Written
 from numeral_arith.trainer_scripts.runs.continuing import resolve_run
-from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from numeral_arith.trainer_scripts.runs.run_folder import RunFolder, identity
+from numeral_arith.trainer_scripts.settings.flags import as_command, parse_command_line
 from numeral_arith.trainer_scripts.training.arguments import training_arguments
 from numeral_arith.trainer_scripts.training.everyday import PROSE, REQUESTS, SHOWN_REQUESTS
 from numeral_arith.trainer_scripts.training.text_rows import Continuation, encode
@@ -220,6 +222,12 @@ def test_replayed_rows_pull_only_on_a_model_that_has_moved(chat):
 @pytest.mark.parametrize("ours", [{"base": 10}, {"dataset_config": "base10_add_2p6_d2"}, {"reverse": True}], ids=str)
 def test_our_numerals_must_be_asked_for(chat, ours):
     assert corpus_of(chat).numerals.is_whole and len(corpus_of(chat, **ours).numerals.vocabulary) == 17
+
+
+def test_a_cards_command_keeps_a_default_turned_off(chat):
+    settings = resolve_run(SHORT, {"model_name_or_path": chat, "worded": False, "text_share": 0})
+    again = resolve_run(parse_command_line(shlex.split(as_command(identity(settings)))[2:]))
+    assert identity(again) == identity(settings)
 
 
 def test_a_run_says_that_it_gives_up_the_vocabulary(cli, chat):

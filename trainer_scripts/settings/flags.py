@@ -16,6 +16,7 @@ from numeral_arith.trainer_scripts.settings.yaml_files import read_yaml
 
 # Their defaults depend on other settings, or say at a glance what the run is.
 _ALWAYS_SHOWN = ("dataset_config", "model_name_or_path", "init", "use_muon")
+_SHOWN_WITH_LANGUAGE = ("worded", "text_share", "freeze_embeddings")
 _STORED_ONLY = ("content_hashes", "drops_spaces", "data_start")
 
 
@@ -47,8 +48,9 @@ def parse_command_line(arguments: Sequence[str]) -> dict[str, Any]:
 def as_command(settings: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> str:
     """The `numeral-arith train` command for these flat settings. It takes back those `inherited` that they lack."""
     words, inherited = ["numeral-arith", "train"], inherited or {}
+    shown = _ALWAYS_SHOWN + _SHOWN_WITH_LANGUAGE * bool(settings.get("tokenizer_name") or settings.get("text_file"))
     for name, value in (dict(settings) | {name: None for name in inherited if name not in settings}).items():
-        is_stated = name not in NAME_PARTS and (name in _ALWAYS_SHOWN or value != DEFAULTS.get(name))
+        is_stated = name not in NAME_PARTS and (name in shown or value != DEFAULTS.get(name))
         if name not in _STORED_ONLY and (is_stated or value != inherited.get(name, value)):
             items = value if isinstance(value, list) else [value]
             texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
