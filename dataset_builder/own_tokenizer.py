@@ -45,6 +45,8 @@ def with_tokenizer(corpus: Corpus, name: str, whole: bool = False, prose: Sequen
     special = {EOS: opened.eos_token, PAD: opened.pad_token or opened.eos_token}
     numerals = TokenizerNumerals(tokenizer, shown, special | ({UNKNOWN: unknown} if unknown else {}), is_whole=True)
     if corpus.config.worded:
+        if unknown in tokenizer.encode("What is").tokens:
+            raise InputError(f"{shown} has no words; fine-tune with --base, or for a run of ours with --continue_from")
         return replace(corpus, numerals=worded(replace(numerals, is_text=corpus.numerals.is_text), opened))
     return _tried(corpus, replace(numerals, writes_equals=writes_equals))
 

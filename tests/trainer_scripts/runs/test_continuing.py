@@ -167,7 +167,9 @@ def test_a_child_starts_as_its_finished_parent_and_resumes_exactly(changes):
 @slow
 def test_a_run_that_took_only_the_weights_goes_on_as_it_was(parent):
     values = {"model_name_or_path": parent, "longest": 2, "scale": 6, "max_eval_samples": 4, "output_dir": "older"}
-    train_resolved(resolve(values))
+    with pytest.raises(InputError, match="has no words"):
+        train_resolved(resolve(values))
+    train_resolved(resolve(values, {"nomirror": False}, is_older=True))
     record = Path("older/run_settings.json")
     record.write_text(json.dumps(json.loads(record.read_text()) | {"format_version": 2}))
     before = snapshot("older")
