@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import numeral_arith
 from numeral_arith import InputError
 from numeral_arith.trainer_scripts.runs.run_folder import RunFolder
+from tests.chat_model import chat_model
 from tests.helpers import QUICK, ROOT, flags, free_port, python, wait_until, weights
 
 LAUNCH = ("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2)
@@ -58,6 +59,16 @@ def test_two_ranks_adapt_a_mixture_as_one_process_does(tmp_path):
     drawn = numeral_arith.train(**values, output_dir=tmp_path / "alone")["drawn"]
     assert RunFolder(tmp_path / "two").results()["drawn"] == drawn and drawn["gcd, 2 digits"]["accuracy"] > 0.1
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "alone"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_two_ranks_replay_a_chat_models_text_as_one_process_does(tmp_path):
+    values = {"model_name_or_path": chat_model(tmp_path / "chat"), "longest": 2, "scale": 6, "max_eval_samples": 4}
+    values |= {"per_device_train_batch_size": 16, "max_steps": 3, "optim": "sgd", "learning_rate": 0.5}
+    python(*LAUNCH, "--main_process_port", free_port(), SCRIPT, *halved(values), cwd=tmp_path)
+    alone, two = numeral_arith.train(**values, output_dir=tmp_path / "alone"), RunFolder(tmp_path / "two").results()
+    assert two["drawn"] == alone["drawn"] and two["text"]["tokens"] > 0
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(alone.folder), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.slow
