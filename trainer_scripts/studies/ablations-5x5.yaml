@@ -4,7 +4,10 @@ grid:
   num_hidden_layers: [1, 2, 6]
   reverse: [false, true]
   curriculum: [adaptive, none]
-  seed: [0]
+  seed: [0, 1, 2]
 without:
   - {curriculum: none, num_hidden_layers: [1, 2]}
   - {curriculum: none, reverse: false}
+  - {seed: [1, 2], num_hidden_layers: 1}
+  - {seed: [1, 2], reverse: false}
+  - {seed: [1, 2], curriculum: none}

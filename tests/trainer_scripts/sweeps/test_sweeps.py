@@ -165,6 +165,7 @@ def test_a_study_s_suffix_may_have_capitals(tmp_path, name):
     [
         ("numerals-42", "numerals-42", ["numerals-42.csv", "numerals-42-search.csv"]),
         ("mul5x5", "mul5x5", ["mul5x5.csv"]),
+        ("ablations-5x5", "mul5x5", ["ablations-5x5.csv"]),
         ("depth-5x5", "5x5", ["depth-5x5.csv"]),
         ("refinements-5x5", "5x5", ["refinements-5x5.csv"]),
     ],
