@@ -16,8 +16,7 @@ from tqdm.auto import tqdm
 from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.exports import TABLE_ROWS, columns_of
 from numeral_arith.dataset_builder.problems import Problems
-from numeral_arith.dataset_builder.tasks.common_notation import common_prompts
-from numeral_arith.dataset_builder.tasks.phrasing import phrased
+from numeral_arith.dataset_builder.tasks.phrasing import CLOSING, OPENING, exchanges_of
 from numeral_arith.errors import InputError, unknown
 
 logger = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ def _as_chat(question: str, reply: str) -> dict[str, Any]:
 
 def _as_text(question: str, reply: str) -> dict[str, Any]:
     # The space goes with the reply, since most tokenizers join it to what follows.
-    return {"prompt": f"Question: {question}\nAnswer:", "completion": f" {reply}"}
+    return {"prompt": OPENING + question + CLOSING, "completion": f" {reply}"}
 
 
 def _as_question(question: str, reply: str) -> dict[str, Any]:
@@ -51,11 +50,11 @@ class Export:
 
     @property
     def schema(self) -> pa.Schema:
-        return self._table(self.corpus.problems("train", 1), "train").schema
+        return self._table(self.corpus.problems("train", 1)).schema
 
     def tables(self, split: str) -> Iterator[pa.Table]:
         """A bounded number of rows at a time."""
-        return (self._table(part, split) for part in self.corpus.chunks(self.corpus.problems(split), TABLE_ROWS))
+        return (self._table(part) for part in self.corpus.chunks(self.corpus.problems(split), TABLE_ROWS))
 
     def write(self, folder: Path) -> None:
         """One JSON Lines file for each split."""
@@ -67,10 +66,9 @@ class Export:
                         file.writelines(f"{json.dumps(row)}\n" for row in table.to_pylist())
                         bar.update(len(table))
 
-    def _table(self, problems: Problems, split: str) -> pa.Table:
+    def _table(self, problems: Problems) -> pa.Table:
         known = columns_of(problems, self.corpus.task)
-        pairs = zip(common_prompts(self.corpus.task, problems), known["answer"].to_pylist(), strict=True)
-        worded = pa.Table.from_pylist([self.columns(*phrased(prompt, answer, split)) for prompt, answer in pairs])
+        worded = pa.Table.from_pylist([self.columns(*pair) for pair in exchanges_of(problems, self.corpus.task)])
         return pa.table(known | dict(zip(worded.column_names, worded.columns, strict=True)))
 
 

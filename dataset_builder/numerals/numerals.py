@@ -33,8 +33,6 @@ class Numerals(ABC):
     symbols: tuple[str, ...]
     # Whether the vocabulary is a pretrained model's whole one, and not only the tokens that can occur.
     is_whole: bool = False
-    # Whether problems are asked in words, and answered in free text.
-    is_worded: bool = False
     # Whether the operands' tokens are written in reverse order.
     reverse_operands: bool = False
     # Whether every operand is zero-padded to the length of the problem's longest.
@@ -84,7 +82,7 @@ class Numerals(ABC):
         return [self.id_of(EOS)]
 
     def rows_of(self, prompts: Sequence[Sequence[int]], answers: Sequence[Sequence[int]]) -> Rows:
-        return Rows.of(prompts, answers, np.int16 if len(self.vocabulary) < 2**15 else np.int32)
+        return Rows.of(prompts, answers, np.int16 if len(self.vocabulary) < 2**14 else np.int32)
 
     def rewritten(self, text: str) -> str:
         """With its numbers in this format's digits. One that would not come back as it is written is refused."""

@@ -15,9 +15,8 @@ from numeral_arith.dataset_builder.numerals.numerals import EOS
 from numeral_arith.dataset_builder.numerals.real_tokenizer import TokenizerNumerals
 from numeral_arith.dataset_builder.numerals.rows import GAP, Rows, Tokens
 from numeral_arith.dataset_builder.problems import Problems
-from numeral_arith.dataset_builder.tasks.common_notation import common_prompts
-from numeral_arith.dataset_builder.tasks.phrasing import phrased
-from numeral_arith.dataset_builder.tasks.task import SPACE, Task
+from numeral_arith.dataset_builder.tasks.phrasing import CLOSING, OPENING, exchanges_of, phrased
+from numeral_arith.dataset_builder.tasks.task import Task
 from numeral_arith.errors import InputError, first_line
 from numeral_arith.replies.answer_text import AMBIGUOUS, AnswerReader, marked_text
 from numeral_arith.tables.texts import Message
@@ -33,18 +32,12 @@ class WordedNumerals(TokenizerNumerals):
     """EOS is the token that ends the model's turn."""
 
     # What stands before a question, and between it and the reply.
-    opening: str = "Question: "
-    closing: str = "\nAnswer:"
+    opening: str = OPENING
+    closing: str = CLOSING
     is_chat: bool = False
-    is_worded: bool = True
-
-    def exchanges(self, problems: Problems, task: Task) -> list[tuple[str, str]]:
-        """Each problem's question and reply, in the wordings of its split."""
-        pairs = zip(common_prompts(task, problems), task.answers(problems).to_pylist(), strict=True)
-        return [phrased(prompt.replace(SPACE, " "), answer, problems.split) for prompt, answer in pairs]
 
     def encode(self, problems: Problems, task: Task) -> Rows:
-        return self.encode_exchanges(self.exchanges(problems, task))
+        return self.encode_exchanges(exchanges_of(problems, task))
 
     def encode_texts(self, prompts: Iterable[str], answers: Iterable[str], answer_width: int = 0) -> Rows:
         return self.encode_exchanges(list(map(phrased, prompts, answers)))

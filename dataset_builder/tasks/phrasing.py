@@ -8,6 +8,12 @@ import re
 from functools import cache
 from zlib import crc32
 
+from numeral_arith.dataset_builder.problems import Problems
+from numeral_arith.dataset_builder.tasks.common_notation import common_prompts
+from numeral_arith.dataset_builder.tasks.task import SPACE, Task
+
+# What stands before and after a question, for a model that has no chat template.
+OPENING, CLOSING = "Question: ", "\nAnswer:"
 _FRAMES = {
     "train": (
         *("What is {}?", "what is {}", "What's {}?", "whats {}", "{}", "{}?", "Calculate {}.", "calculate: {}"),
@@ -81,6 +87,12 @@ _SENTENCES = {
 }
 _TWO_NUMBERS = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([-+*]) ?([0-9]+(?:\.[0-9]+)?)")
 _IN_WORDS = re.compile(r"[^\W\d]{2} | [^\W\d]{2}|[?.]$")
+
+
+def exchanges_of(problems: Problems, task: Task) -> list[tuple[str, str]]:
+    """Each problem's question and reply, in the wordings of its split."""
+    pairs = zip(common_prompts(task, problems), task.answers(problems).to_pylist(), strict=True)
+    return [phrased(prompt.replace(SPACE, " "), answer, problems.split) for prompt, answer in pairs]
 
 
 def phrased(prompt: str, answer: str, split: str = "train") -> tuple[str, str]:

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import numeral_arith
 from numeral_arith.dataset_builder.numerals.rows import Rows
-from numeral_arith.dataset_builder.tasks.phrasing import phrased, wordings
+from numeral_arith.dataset_builder.tasks.phrasing import exchanges_of, phrased, wordings
 from numeral_arith.errors import InputError
 from numeral_arith.trainer_scripts.losses.replayed import EarlierSelf
 from numeral_arith.trainer_scripts.losses.written import Written
@@ -96,7 +96,7 @@ def test_a_training_row_is_the_templates_own_and_its_loss_falls_on_the_reply(cha
     corpus, tokenizer = corpus_of(chat), AutoTokenizer.from_pretrained(chat)
     problems = corpus.problems("train", 20)
     rows = corpus.encode(problems)
-    for index, (question, reply) in enumerate(corpus.numerals.exchanges(problems, corpus.task)):
+    for index, (question, reply) in enumerate(exchanges_of(problems, corpus.task)):
         assert question in [own.format(a=problems.a[index], b=problems.b[index]) for own in wordings("+", "train")]
         messages = [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
         assert (
@@ -159,7 +159,7 @@ def test_a_broken_run_resumes_bit_for_bit_and_its_checkpoint_opens(tmp_path, tau
 
 def test_a_task_whose_prompt_hides_its_rule_is_spelt_out(chat):
     corpus = corpus_of(chat, task="modadd7")
-    assert all("%7" in question for question, _ in corpus.numerals.exchanges(corpus.problems("test", 9), corpus.task))
+    assert all("%7" in question for question, _ in exchanges_of(corpus.problems("test", 9), corpus.task))
 
 
 def test_predict_takes_a_worded_run_and_dissect_says_why_it_cannot(tmp_path, taught):

@@ -19,6 +19,7 @@ from numeral_arith.dataset_builder.numerals.wrong_steps import first_wrong_steps
 from numeral_arith.dataset_builder.problems import Problems
 from numeral_arith.dataset_builder.randomness import Ints
 from numeral_arith.dataset_builder.sources.sampled_grid import unseen_problems
+from numeral_arith.dataset_builder.tasks.phrasing import exchanges_of
 from numeral_arith.metrics.summary import score_rows, summarize
 from numeral_arith.trainer_scripts.inference.decoding import Decoder
 from numeral_arith.trainer_scripts.runs.held_out import SEEN, TrainingRows, divided, with_marks
@@ -42,7 +43,7 @@ def predictions_table(decode: Decoder, corpus: Corpus, problems: Problems) -> pa
         if part.prompts is not None or not corpus.task.on_paper:
             columns["prompt"] = pa.array(corpus.task.prompts(part), pa.string())
         if isinstance(numerals, WordedNumerals):
-            columns["question"] = pa.array([question for question, _ in numerals.exchanges(part, corpus.task)])
+            columns["question"] = pa.array([question for question, _ in exchanges_of(part, corpus.task)])
         columns |= {"output": numerals.spell(outputs), "prediction": numerals.read_answers(outputs)}
         columns["cut_off"] = pa.array(~(outputs == numerals.id_of(EOS)).any(axis=1))
         if numerals.scratchpad and not corpus.lacks_steps:
@@ -62,7 +63,7 @@ def _room(corpus: Corpus, problems: Problems, rows: Rows, trained_room: int | No
     there the room starts from the longest output that the run met, and grows with the operands.
     """
     room = rows.lengths - rows.prompt_lengths
-    if corpus.numerals.is_worded or not trained_room:
+    if isinstance(corpus.numerals, WordedNumerals) or not trained_room:
         # A language model's own config says nothing of our problems.
         return room + _FREE_REPLY_TOKENS
     if corpus.is_text or corpus.config.runs_users_code:

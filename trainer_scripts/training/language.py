@@ -11,6 +11,7 @@ from numeral_arith.dataset_builder.corpus import Corpus
 from numeral_arith.dataset_builder.numerals.tokenizer_files import open_fast_tokenizer
 from numeral_arith.dataset_builder.numerals.worded import WordedNumerals
 from numeral_arith.dataset_builder.passages import FOR_A_LANGUAGE_MODEL, FOR_OUR_TOKENS, Passages, cut
+from numeral_arith.dataset_builder.tasks.phrasing import exchanges_of
 from numeral_arith.errors import InputError
 from numeral_arith.files import read_json, write_json
 from numeral_arith.tables.texts import Document
@@ -106,7 +107,7 @@ class Language:
         """Those of text for each problem."""
         share, sample = self._settings.mixture.text_share, self._corpus.problems("train", _SAMPLE_ROWS)
         if isinstance(self._numerals, WordedNumerals):
-            texts = [question + reply for question, reply in self._numerals.exchanges(sample, self._corpus.task)]
+            texts = [question + reply for question, reply in exchanges_of(sample, self._corpus.task)]
         else:
             texts = [example.prompt + example.answer for example in self._corpus.task.examples(sample)]
         return share / (1 - share) * sum(map(len, texts)) / len(texts)
