@@ -37,7 +37,7 @@ def training_state(checkpoint: Checkpoint, part: Part | None) -> dict[str, Tenso
 def as_saved(checkpoint: Checkpoint, part: Part | None) -> Iterator[Path]:
     """A folder with the model alone."""
     settings = checkpoint.run_settings()
-    has_losses = settings.steps.loss or settings.steps.number_token_loss or settings.multiplication.has_losses
+    has_losses = settings.steps.loss or settings.steps.number_token_loss or settings.multiplication.losses
     if not (has_losses or settings.model.ties_number_rows):
         yield checkpoint.path
         return

@@ -20,7 +20,7 @@ def losses_of(
     losses: dict[str, nn.Module] = {}
     if weight := settings.steps.number_token_loss:
         losses["number_token_loss"] = NumberTokenLoss(numerals.vocabulary, weight)
-    if numerals.widths and settings.multiplication.has_losses:
+    if numerals.widths and settings.multiplication.losses:
         losses["column_losses"] = ColumnLosses(model, numerals.widths, settings.multiplication)
     for index, part in enumerate(part for part in parts if part.setting == "loss"):
         losses[f"own_loss_{index}"] = loss = OwnLoss(part, model, numerals)

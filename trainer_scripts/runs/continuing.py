@@ -26,6 +26,7 @@ from numeral_arith.trainer_scripts.settings.groups import (
     RunSettings,
 )
 from numeral_arith.trainer_scripts.settings.mixture import CURRICULA
+from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
 from numeral_arith.trainer_scripts.settings.sources import merged, resolve, with_recipe
 
 _SWITCHES = ("left", "reverse", "reverse_operands", "pad_operands", "scratchpad")
@@ -38,7 +39,7 @@ _NOT_INHERITED = (
 )
 _OF_ONE_TASK = (
     *("task", *FILE_SETTINGS, "mix_file", "prompt_column", "answer_column", "keep_wrong_answers", "drops_spaces"),
-    *("task_weights", "eval_digits", "running_sum_loss", "column_loss"),
+    *("task_weights", "eval_digits", *vars(MultiplicationSettings())),
 )
 _OF_ONE_OPTIMIZER = ("use_muon", "optim", "optim_args", "learning_rate")
 

@@ -14,18 +14,25 @@ _WIDEST = 100
 class MultiplicationSettings:
     running_sum_loss: float = setting(0.0, "The weight of a training-only loss on each column's sum plus its carry.")
     column_loss: float = setting(0.0, "The weight of training-only losses on each column's products and their sum.")
+    residue_loss: float = setting(
+        0.0, "The weight of training-only losses on each column's remainders by 2 and 5, and on its carry."
+    )
 
     @property
-    def has_losses(self) -> bool:
-        return bool(self.running_sum_loss or self.column_loss)
+    def losses(self) -> dict[str, float]:
+        """The weights of those that are on, by setting."""
+        return {name: weight for name, weight in vars(self).items() if weight}
+
+    @property
+    def flags(self) -> str:
+        return " and ".join(f"--{name}" for name in self.losses)
 
     def check(self, data: DataSettings) -> None:
-        if not self.has_losses:
+        if not self.losses:
             return
-        losses = "--running_sum_loss and --column_loss"
         if not (data.task_name == "mul" and data.numerals.numeric_ids == 10 and data.reverse and data.widths):
-            raise InputError(f"{losses} need a config like base10_mul_stream_5x5_rev")
+            raise InputError(f"for {self.flags}, name a config like base10_mul_stream_5x5_rev")
         if data.scratchpad or data.reverse_operands:
-            raise InputError(f"{losses} cannot be combined with --scratchpad or --reverse_operands")
+            raise InputError(f"{self.flags} cannot be combined with --scratchpad or --reverse_operands")
         if data.longest > _WIDEST:
-            raise InputError(f"{losses} take widths of at most {_WIDEST}")
+            raise InputError(f"for {self.flags}, the widths must be at most {_WIDEST}")

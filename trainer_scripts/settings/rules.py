@@ -20,6 +20,7 @@ from numeral_arith.trainer_scripts.settings.groups import (
     RunSettings,
 )
 from numeral_arith.trainer_scripts.settings.mixture import CURRICULA, stages_in
+from numeral_arith.trainer_scripts.settings.multiplication import MultiplicationSettings
 
 # Batches are planned and packed from arrays, without a `DataLoader` or a sampler, and resuming restores our own state.
 IGNORED = (
@@ -42,7 +43,7 @@ _POSITIVE = {
 }
 _NOT_NEGATIVE = {
     *("learning_rate", "weight_decay", "warmup_steps", "adam_epsilon"),
-    *("running_sum_loss", "column_loss", "number_token_loss"),
+    *("number_token_loss", *vars(MultiplicationSettings())),
 }
 _SHARES = {"large_digit_share", "decay_share", "zeroed_digit_share", "label_smoothing_factor"}
 _BELOW_ONE = {"zeroed_digit_share", "adam_beta1", "adam_beta2", "text_share"}
@@ -75,8 +76,8 @@ def check(settings: RunSettings) -> None:
     _check_text(settings)
     settings.mixture.check(data)
     settings.multiplication.check(data)
-    if settings.multiplication.has_losses and model.use_peft:
-        raise InputError("--running_sum_loss and --column_loss cannot be combined with --use_peft")
+    if settings.multiplication.losses and model.use_peft:
+        raise InputError(f"{settings.multiplication.flags} cannot be combined with --use_peft")
     if training.get("save_only_model"):
         raise InputError("--save_only_model would leave checkpoints that cannot be resumed")
     if training.get("resume_from_checkpoint"):
@@ -93,7 +94,7 @@ def _check_text(settings: RunSettings) -> None:
         raise InputError("--widths and --curve_steps need each digit in a fixed place, so add --worded false")
     if mixture.text_share and not settings.measures_text:
         raise InputError("--text_share needs a --text_file, or a pretrained model that keeps its own tokenizer")
-    if mixture.text_file and (data.radix or settings.model.knows_places or settings.multiplication.has_losses):
+    if mixture.text_file and (data.radix or settings.model.knows_places or settings.multiplication.losses):
         raise InputError("prose has no operands, so --text_file takes no --radix, column losses or positions by place")
 
 

@@ -127,8 +127,7 @@ def _check_sharding(settings: RunSettings, on_gpu: bool) -> None:
         "--number_embedding": settings.model.ties_number_rows,
         "--curve_steps": settings.evaluation.curve_steps,
         "--stop_at" if settings.steps.stop_at else "--eval_strategy": settings.validates,
-        "--running_sum_loss": settings.multiplication.running_sum_loss,
-        "--column_loss": settings.multiplication.column_loss,
+        settings.multiplication.flags: settings.multiplication.losses,
         "--loss": settings.steps.loss,
         "your own model or --positions": settings.model.code,
     }

@@ -142,11 +142,11 @@ def opened_parent(child: RunSettings) -> Iterator[Parent | None]:
 
 def _way(settings: RunSettings) -> tuple[Any, ...]:
     """What decides which weights train, and what the optimizer keeps for each."""
-    model, losses = settings.model, settings.multiplication
+    model, losses = settings.model, list(settings.multiplication.losses)
     return (
         (settings.steps.use_muon, settings.training.get("optim"), settings.training.get("optim_args")),
         (model.use_peft, model.freeze_embeddings, model.ties_number_rows and model.number_embedding),
-        (bool(losses.running_sum_loss), bool(losses.column_loss), losses.has_losses and settings.data.widths),
+        (losses, losses and settings.data.widths),
         (settings.data.content_hashes or {}).get("loss"),
     )
 

@@ -128,7 +128,7 @@ def _help_in(settings: RunSettings) -> str:
     kinds = {
         f"{settings.model.number_embedding} number embeddings": settings.model.number_embedding != "table",
         "the number token loss": settings.steps.number_token_loss,
-        "extra losses": settings.multiplication.has_losses,
+        "extra losses": settings.multiplication.losses,
         "pretrained weights": settings.model.init == "pretrained",
     }
     return ", ".join(kind for kind, is_used in kinds.items() if is_used)

@@ -23,16 +23,24 @@ def loss_of(losses, states, rows):
     return losses(Written(torch.zeros(len(targets), 1), targets, states), rows)
 
 
-@pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss"])
+@pytest.mark.parametrize("setting", ["running_sum_loss", "column_loss", "residue_loss"])
 def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
-    """47 x 86 has the digit products 42 | 56, 24 | 32: column sums 42, 80, 32, 0 and running sums 42, 84, 40, 4."""
+    """47 x 93 has the digit products 21 | 63, 12 | 36: column sums 21, 75, 36, 0 and running sums 21, 77, 43, 4."""
     corpus, model = corpus_for(CONFIG), random_model("tiny-gpt2", CONFIG, tmp_path)
     losses = ColumnLosses(model, (2, 2), resolve({"dataset_config": CONFIG, setting: 1}).multiplication)
     truths = {
-        "running": torch.tensor([42, 84, 40, 4]) / 40,
-        "sum": torch.tensor([42, 80, 32, 0]) / 40,
-        "digit": 50 * torch.eye(10)[[2, 0, 2, 0]],
-        "products": 50 * torch.eye(10)[[2, 0, 6, 4, 0, 2, 0, 0]],
+        "running": torch.tensor([21, 77, 43, 4]) / 40,
+        "sum": torch.tensor([21, 75, 36, 0]) / 40,
+        "digit": 50 * torch.eye(10)[[1, 5, 6, 0]],
+        "products": 50 * torch.eye(10)[[1, 0, 3, 2, 0, 6, 0, 0]],
+        "products_mod_5": 50 * torch.eye(5)[[1, 0, 3, 2, 0, 1, 0, 0]],
+        "odd_products": torch.tensor([1, 1, 0, 0]) / 4,
+        "rough_sum": torch.tensor([21, 75, 36, 0]) / 40,
+        "total_of_remainders": torch.tensor([1, -2 + 2, 1, 0]) / 4,
+        "carry": torch.tensor([0, 2, 7, 4]) / 4,
+        "sum_mod_5": 50 * torch.eye(5)[[1, 0, 1, 0]],
+        "sum_mod_2": 50 * torch.eye(2)[[1, 1, 0, 0]],
+        "carry_mod_10": 50 * torch.eye(10)[[0, 2, 7, 4]],
     }
     for name in losses.heads:
         losses.heads[name] = nn.Identity()
@@ -42,7 +50,7 @@ def test_the_true_intermediate_values_cost_nothing(tmp_path, setting):
         rows = corpus.encode(problems_of((a, b)))
         return loss_of(losses, dict.fromkeys(losses.layers, torch.zeros(5, 1)), rows).item()
 
-    assert loss(47, 86) == pytest.approx(0, abs=1e-6) and loss(47, 68) > 0.1
+    assert loss(47, 93) == pytest.approx(0, abs=1e-6) and loss(47, 39) > 0.1
 
 
 def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
@@ -65,8 +73,8 @@ def test_no_loss_reduces_where_cuda_cannot_do_so_deterministically(tmp_path):
 def test_each_head_reads_the_position_that_writes_its_place(tmp_path, family, options):
     """In `47*86=2404`, the units are written at `=`, which is position 5."""
     corpus, model = corpus_for(CONFIG), random_model(family, CONFIG, tmp_path, num_hidden_layers=3)
-    values = {"dataset_config": CONFIG, "column_loss": 1, "running_sum_loss": 1, "max_steps": 1, "output_dir": tmp_path}
-    settings = resolve(values, options)
+    values = {"dataset_config": CONFIG, "column_loss": 1, "running_sum_loss": 1, "residue_loss": 1}
+    settings = resolve(values, {"max_steps": 1, "output_dir": tmp_path}, options)
     trainer = ArithmeticTrainer(model, corpus, settings, training_arguments(settings))
     plain, rows = copy.deepcopy(model), corpus.encode(corpus.problems("train"))
     answer_loss, ids, states = plain_loss(plain, rows), torch.from_numpy(rows.ids).long(), {}

@@ -70,7 +70,7 @@ def test_settings_are_valid_and_their_command_gives_them_back(line):
         ({"use_peft": True}, "needs a pretrained model"),
         ({"model_name_or_path": "a/b", "hidden_size": 8}, "cannot change a pretrained model"),
         ({"dataset_config": "base10_add_stream"}, "needs --max_steps"),
-        ({"running_sum_loss": 1}, "need a config like"),
+        ({"running_sum_loss": 1}, "for --running_sum_loss, name a config like"),
     ],
 )
 def test_bad_settings_name_their_cause(values, cause):

@@ -40,7 +40,7 @@ def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path, monke
         if job.settings.model.model_name_or_path in BUILT_IN_MODELS:
             config = model_config(job.settings.model)
             assert config.hidden_size % config.num_attention_heads == 0
-        assert job.settings.multiplication.has_losses == (job.labels.get("method") == "extra losses")
+        assert bool(job.settings.multiplication.losses) == (job.labels.get("method") == "extra losses")
 
 
 def test_the_420_runs_have_the_published_settings(tmp_path):
