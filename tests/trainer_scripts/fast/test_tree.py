@@ -90,7 +90,7 @@ def test_logits_states_and_gradients_are_the_stock_model_s(request, config, thre
 
 
 @needs_compiler
-@pytest.mark.parametrize(("rows", "inner", "columns"), [(64, 32, 32), (197, 160, 96), (385, 288, 64)])
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(64, 16, 48), (197, 160, 96), (385, 272, 80)])
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("adds", [False, True])
 def test_our_matrix_products_are_pytorch_s(monkeypatch, rows, inner, columns, transposed, adds):

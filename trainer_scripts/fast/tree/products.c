@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) void multiply_tile(
         }
 }
 
-/* output = left @ right, or += with `add`. Only `left` may have any strides. `columns` is a multiple of 2 * WIDE. */
+/* output = left @ right, or += with `add`. Only `left` may have any strides. `columns` is a multiple of WIDE. */
 void multiply(count rows, count inner, count columns, const float *left, count row_step, count inner_step,
               const float *right, float *output, count add) {
 #pragma omp parallel for collapse(2)
@@ -58,12 +58,13 @@ void multiply(count rows, count inner, count columns, const float *left, count r
                 for (count row = top; row < smaller(top + BLOCK_ROWS, rows); row += TILE_ROWS) {
                     const float *from = left + row * row_step + first * inner_step;
                     float *to = output + row * columns + column;
-                    if (vectors == TILE_VECTORS)
-                        multiply_tile(rows - row, depth, TILE_VECTORS, from, row_step, inner_step, panel, to, columns,
-                                      add || first);
-                    else
-                        multiply_tile(rows - row, depth, 2, from, row_step, inner_step, panel, to, columns,
-                                      add || first);
+#define TILE(n) multiply_tile(rows - row, depth, n, from, row_step, inner_step, panel, to, columns, add || first)
+                    switch (vectors) {
+                        case 1: TILE(1); break;
+                        case 2: TILE(2); break;
+                        case 3: TILE(3); break;
+                        default: TILE(TILE_VECTORS);
+                    }
                 }
             }
 }

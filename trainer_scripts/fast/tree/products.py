@@ -19,15 +19,16 @@ from numeral_arith.trainer_scripts.fast.tree.compiling import is_amd_with_avx512
 from numeral_arith.trainer_scripts.fast.tree.kernels import call
 from numeral_arith.trainer_scripts.machine import cpu_has_bfloat16
 
-# The kernel takes columns in twos of its vectors.
-_COLUMNS = 32
+# The kernel takes columns a vector at a time, and a vector holds twice as many in bfloat16.
+_COLUMNS = 16
 # With fewer rows, copying a weight into the kernel's order costs more than the kernel saves.
 _FEWEST_ROWS = 64
 
 
 def product(inputs: Tensor, matrix: Tensor, onto: Tensor | None = None, in_bfloat16: bool = False) -> Tensor:
     """inputs @ matrix. If `onto` is given, that is added to it in place."""
-    suits = len(inputs) >= _FEWEST_ROWS and not any(side % _COLUMNS for side in matrix.shape)
+    columns = 2 * _COLUMNS if in_bfloat16 else _COLUMNS
+    suits = len(inputs) >= _FEWEST_ROWS and not any(side % columns for side in matrix.shape)
     if suits and is_amd_with_avx512() and (kernel := _kernel(in_bfloat16)):
         return _Product.apply(onto, inputs, matrix, kernel)
     return inputs @ matrix if onto is None else onto.addmm_(inputs, matrix)
@@ -68,7 +69,7 @@ def _kernel(in_bfloat16: bool) -> _Kernel | None:
 
 def _is_exact(functions: ctypes.CDLL) -> bool:
     """Small whole numbers have exact products, even in bfloat16."""
-    left, right = (torch.arange(2.0 * _COLUMNS**2) % 7).view(2, _COLUMNS, _COLUMNS)
+    left, right = (torch.arange(8.0 * _COLUMNS**2) % 7).view(2, 2 * _COLUMNS, 2 * _COLUMNS)
     return torch.equal(_Kernel(functions, hasattr(functions, "pair_rows")).multiply(left, right), left @ right)
 
 
