@@ -1,4 +1,4 @@
-# 5 x 5 digits with no extra losses and uniform digits. Its budget is that of every run in depth-5x5 and refinements-5x5.
+# 5 x 5 digits with eight layers, graded simple samples, no extra losses and no curriculum.
 # Only some seeds learn the task within it. For a model that multiplies, take mul5x5.
 recipe: mul5x5-fast
 num_hidden_layers: 8

@@ -1,11 +1,9 @@
-description: Depth on 5 x 5 digits (Table 6), with graded simple samples and no extra losses
-settings: {recipe: mul5x5-deep}
+description: Recipe mul5x5 by depth, with its answer reversed or not (Table 6)
+settings: {recipe: mul5x5}
 grid:
-  num_hidden_layers: [1, 2, 4, 8]
+  num_hidden_layers: [1, 2, 6]
   reverse: [false, true]
   seed: [0, 1, 2]
-# A cell under a verdict has two seeds, and the deepest reversed one, whose first two disagree, has three.
+# No claim rests on these cells, so they have one seed.
 without:
-  - {seed: 1, reverse: false, num_hidden_layers: [1, 2, 4]}
-  - {seed: 2, reverse: false}
-  - {seed: 2, num_hidden_layers: [1, 2, 4]}
+  - {seed: [1, 2], num_hidden_layers: [1, 2], reverse: false}

@@ -40,7 +40,8 @@ def test_every_named_study_resolves_to_distinct_valid_runs(name, tmp_path, monke
         if job.settings.model.model_name_or_path in BUILT_IN_MODELS:
             config = model_config(job.settings.model)
             assert config.hidden_size % config.num_attention_heads == 0
-        assert bool(job.settings.multiplication.losses) == (job.labels.get("method") == "extra losses")
+        has_help = name == "long-products" or job.labels.get("method") == "extra losses"
+        assert bool(job.settings.multiplication.losses) == has_help
 
 
 def test_the_420_runs_have_the_published_settings(tmp_path):
@@ -165,9 +166,9 @@ def test_a_study_s_suffix_may_have_capitals(tmp_path, name):
     [
         ("numerals-42", "numerals-42", ["numerals-42.csv", "numerals-42-search.csv"]),
         ("mul5x5", "mul5x5", ["mul5x5.csv"]),
-        ("ablations-5x5", "mul5x5", ["ablations-5x5.csv"]),
-        ("depth-5x5", "5x5", ["depth-5x5.csv"]),
-        ("refinements-5x5", "5x5", ["refinements-5x5.csv"]),
+        ("depth-5x5", "mul5x5", ["depth-5x5.csv"]),
+        ("refinements-5x5", "mul5x5", ["refinements-5x5.csv"]),
+        ("long-products", "long-products", ["long-products.csv"]),
     ],
 )
 def test_our_stored_scores_stand_in_for_a_study_s_runs(name, archive, tables, tmp_path, monkeypatch):
